@@ -1,0 +1,6 @@
+find_package(fmt REQUIRED)
+find_package(Eigen3 REQUIRED)
+find_package(pugixml REQUIRED)
+find_package(Threads REQUIRED)
+add_library(opgraft_dependencies INTERFACE)
+target_link_libraries(opgraft_dependencies INTERFACE fmt::fmt Eigen3::Eigen pugixml::pugixml Threads::Threads)

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opgraft {
+
+/// A regular file held open for positioned reads, from any thread. It is never mapped: a mapping costs resident
+/// memory and dies with SIGBUS when the file shrinks. Failures throw `Error` with the path and the cause.
+class InputFile {
+ public:
+  static std::shared_ptr<const InputFile> open(const std::string& path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  const std::string& path() const { return path_; }
+  uint64_t size() const { return size_; }
+  void read(uint64_t offset, std::span<char> into) const;
+  /// Throws if the file was written to since it was opened.
+  void check_unchanged() const;
+
+ private:
+  InputFile() = default;
+
+  std::string path_;
+  int descriptor_ = -1;
+  uint64_t size_ = 0;
+  int64_t modified_ = 0;
+};
+
+std::string read_file(const std::string& path);
+
+/// A file that appears under its name only on `commit`. Until then whatever has that name stays whole, and
+/// destroying the object leaves nothing behind.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  const std::string& path() const;
+  /// Safe to call from several threads for different ranges.
+  void write_at(uint64_t offset, std::string_view bytes);
+  void commit();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+void write_file(const std::string& path, std::string_view bytes);
+
+}  // namespace opgraft

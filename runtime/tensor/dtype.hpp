@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace opgraft {
+
+/// Element types, numbered as ONNX numbers them. A file may hold a number beyond these, which is kept.
+enum class DType : int32_t {
+  Unknown,
+  F32,
+  U8,
+  I8,
+  U16,
+  I16,
+  I32,
+  I64,
+  String,
+  Bool,
+  F16,
+  F64,
+  U32,
+  U64,
+  C64,
+  C128,
+  BF16,
+  F8E4M3FN,
+  F8E4M3FNUZ,
+  F8E5M2,
+  F8E5M2FNUZ,
+  U4,
+  I4,
+  F4E2M1,
+  F8E8M0,
+  U2,
+  I2,
+  F6E2M3,
+  F6E3M2,
+};
+
+struct DTypeInfo {
+  enum class Kind : uint8_t { Other, Float, Signed, Unsigned, Bool, Complex, String };
+
+  /// As the language spells it: the enumerator in lower case.
+  std::string_view name;
+  Kind kind = Kind::Other;
+  /// Bits an element takes in a packed buffer; 0 for strings and unknown types.
+  int bits = 0;
+};
+
+/// Indexed by the type's number.
+std::span<const DTypeInfo> all_dtypes();
+const DTypeInfo& info(DType dtype);
+std::optional<DType> dtype_named(std::string_view name);
+
+inline bool is_float(DType dtype) { return info(dtype).kind == DTypeInfo::Kind::Float; }
+inline bool is_integer(DType dtype) {
+  return info(dtype).kind == DTypeInfo::Kind::Signed || info(dtype).kind == DTypeInfo::Kind::Unsigned;
+}
+
+/// Whether every value of `from` is a value of `to`.
+bool widens(DType from, DType to);
+
+/// The value that a float type stores for `number`.
+double round_to(DType dtype, double number);
+
+}  // namespace opgraft

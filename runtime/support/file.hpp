@@ -39,7 +39,11 @@ std::string read_file(const std::string& path);
 /// destroying the object leaves nothing behind.
 class OutputFile {
  public:
-  explicit OutputFile(std::string path);
+  /// What to do when `path` is a symbolic link: replace the file that it leads to, or the link itself.
+  enum class Link : uint8_t { Follow, Replace };
+
+  /// Refuses to replace anything but a regular file that may be written to, and keeps that file's permissions.
+  explicit OutputFile(std::string path, Link link = Link::Follow);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -47,6 +51,8 @@ class OutputFile {
   const std::string& path() const;
   /// Safe to call from several threads for different ranges.
   void write_at(uint64_t offset, std::string_view bytes);
+  /// Waits until the bytes are on the disk. `commit` does so itself when it replaces a file.
+  void sync();
   void commit();
 
  private:

@@ -36,6 +36,9 @@ struct Bytes {
 /// The factories throw `Error` when the data does not fit the shape.
 class Tensor {
  public:
+  /// Gives the elements at some row-major positions, as a vector.
+  using Sampler = std::function<Tensor(std::span<const int64_t> positions)>;
+
   /// No tensor; false.
   Tensor() = default;
   static Tensor from_bytes(DType dtype, Shape shape, Bytes bytes);
@@ -45,14 +48,17 @@ class Tensor {
   static Tensor from_integers(DType dtype, Shape shape, std::span<const int64_t> numbers);
   static Tensor from_reals(DType dtype, Shape shape, std::span<const double> numbers);
   /// The result of `compute`, which reads only `sources` and gives this dtype and shape. Nothing keeps the result,
-  /// so a model's folded weights are never all in memory at once.
-  static Tensor deferred(DType dtype, Shape shape, std::span<const Tensor> sources, std::function<Tensor()> compute);
+  /// so a model's folded weights are never all in memory at once. With a `sampler`, `hash` and `uniform` do not
+  /// have to compute it.
+  static Tensor deferred(DType dtype, Shape shape, std::span<const Tensor> sources, std::function<Tensor()> compute,
+                         Sampler sampler = nullptr);
 
   explicit operator bool() const { return state_ != nullptr; }
   DType dtype() const;
   const Shape& shape() const;
   int64_t count() const;
   uint64_t byte_size() const;
+  bool is_deferred() const;
 
   Bytes bytes() const;
   /// Gives the bytes to `sink` in order, in pieces of bounded size when they are in a file.
@@ -61,21 +67,27 @@ class Tensor {
   std::vector<int64_t> integers() const;
   std::vector<double> reals() const;
   /// The number that every element equals, if there are elements and they are real. Cached, and decided from a
-  /// prefix where that is enough.
+  /// sample where that is enough.
   std::optional<double> uniform() const;
 
   /// The same elements, shared.
   Tensor reshaped(Shape shape) const;
+  /// A run of the elements from row-major position `first`, shared. Not for strings or types of under 8 bits.
+  Tensor part(int64_t first, Shape shape) const;
+  /// The elements at these row-major positions, as a vector. For a few: each may be a read from a file.
+  Tensor sample(std::span<const int64_t> positions) const;
   /// The same elements converted as Cast does; deferred when large.
   Tensor cast(DType to) const;
 
-  /// Of the dtype, the shape and a prefix of the bytes.
+  /// Of the dtype, the shape and the elements: all of a small tensor's, and a sample of a large one's.
   uint64_t hash() const;
   /// The same dtype, shape and bits.
   friend bool operator==(const Tensor& a, const Tensor& b);
 
  private:
   struct State;
+  explicit Tensor(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
   std::shared_ptr<const State> state_;
 };
 

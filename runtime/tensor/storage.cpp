@@ -1,0 +1,181 @@
+#include "runtime/tensor/storage.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <system_error>
+#include <utility>
+
+#include "opgraft/error.hpp"
+#include "runtime/support/file.hpp"
+
+namespace opgraft::rt {
+namespace {
+
+class MemoryStorage final : public Storage {
+ public:
+  explicit MemoryStorage(Bytes bytes) : bytes_(std::move(bytes)) {}
+
+  Bytes read(uint64_t offset, size_t size) const override { return {{bytes_.data, bytes_.data.get() + offset}, size}; }
+
+ private:
+  Bytes bytes_;
+};
+
+class FileStorage final : public Storage {
+ public:
+  FileStorage(std::shared_ptr<const InputFile> file, uint64_t offset) : file_(std::move(file)), offset_(offset) {}
+
+  Bytes read(uint64_t offset, size_t size) const override {
+    const Buffer buffer(size);
+    file_->read(offset_ + offset, {buffer.data(), size});
+    return buffer.share();
+  }
+
+ private:
+  std::shared_ptr<const InputFile> file_;
+  uint64_t offset_;
+};
+
+/// One nameless temporary file, open while any tensor lies in it. A range that is given back serves the next tensor
+/// of that size, so a long chain of results takes the room of two.
+class SpillFile {
+ public:
+  static std::shared_ptr<SpillFile> shared() {
+    static std::mutex mutex;
+    static std::weak_ptr<SpillFile> current;
+    const std::scoped_lock lock(mutex);
+    std::shared_ptr<SpillFile> file = current.lock();
+    if (!file) current = file = std::make_shared<SpillFile>();
+    return file;
+  }
+
+  SpillFile() {
+    std::error_code error;
+    path_ = std::filesystem::temp_directory_path(error) / "opgraft-XXXXXX";
+    if (error) fail(error.value());
+    descriptor_ = mkstemp(path_.data());
+    if (descriptor_ < 0) fail(errno);
+    unlink(path_.c_str());
+  }
+  SpillFile(const SpillFile&) = delete;
+  SpillFile& operator=(const SpillFile&) = delete;
+  ~SpillFile() { close(descriptor_); }
+
+  uint64_t add(const Bytes& bytes) {
+    const uint64_t offset = reserve(bytes.size);
+    transfer(pwrite, bytes.data.get(), bytes.size, offset);
+    return offset;
+  }
+
+  void read(uint64_t offset, const Buffer& into) const { transfer(pread, into.data(), into.size(), offset); }
+
+  void release(uint64_t offset, size_t size) {
+    const std::scoped_lock lock(mutex_);
+    unused_.emplace(size, offset);
+  }
+
+ private:
+  uint64_t reserve(size_t size) {
+    const std::scoped_lock lock(mutex_);
+    if (auto range = unused_.extract(size)) return range.mapped();
+    return std::exchange(end_, end_ + size);
+  }
+
+  template <typename Call, typename Byte>
+  void transfer(Call call, Byte* bytes, size_t size, uint64_t offset) const {
+    for (size_t done = 0; done < size;) {
+      const ssize_t moved = call(descriptor_, bytes + done, size - done, static_cast<off_t>(offset + done));
+      if (moved < 0 && errno == EINTR) continue;
+      if (moved <= 0) fail(moved < 0 ? errno : EIO);
+      done += static_cast<size_t>(moved);
+    }
+  }
+
+  [[noreturn]] void fail(int code) const {
+    throw Error(path_, "cannot keep computed weights in a temporary file: " + std::generic_category().message(code),
+                "set TMPDIR to a folder with room for them");
+  }
+
+  std::string path_;
+  int descriptor_ = -1;
+  std::mutex mutex_;
+  uint64_t end_ = 0;
+  std::multimap<size_t, uint64_t> unused_;
+};
+
+class SpilledStorage final : public Storage {
+ public:
+  explicit SpilledStorage(const Bytes& bytes)
+      : file_(SpillFile::shared()), offset_(file_->add(bytes)), size_(bytes.size) {}
+  SpilledStorage(const SpilledStorage&) = delete;
+  SpilledStorage& operator=(const SpilledStorage&) = delete;
+  ~SpilledStorage() override { file_->release(offset_, size_); }
+
+  Bytes read(uint64_t offset, size_t size) const override {
+    const Buffer buffer(size);
+    file_->read(offset_ + offset, buffer);
+    return buffer.share();
+  }
+
+ private:
+  std::shared_ptr<SpillFile> file_;
+  uint64_t offset_;
+  size_t size_;
+};
+
+std::shared_ptr<const Storage> keep(const Bytes& bytes) {
+  if (bytes.size < kLargeTensorBytes) return memory_storage(bytes);
+  return std::make_shared<SpilledStorage>(bytes);
+}
+
+class ComputedStorage final : public Storage {
+ public:
+  ComputedStorage(std::function<Bytes()> compute, int depth) : compute_(std::move(compute)), depth_(depth) {}
+
+  Bytes read(uint64_t offset, size_t size) const override {
+    // Computing locks only older storages, so there is no deadlock.
+    const std::scoped_lock lock(mutex_);
+    if (kept_) return kept_->read(offset, size);
+    const Bytes bytes = compute_();
+    if (++computations_ == kMaxComputations) kept_ = keep(bytes);
+    // A part is copied, or it would hold the whole in memory.
+    return size == bytes.size ? bytes : Bytes::copy_of(bytes.view().substr(offset, size));
+  }
+
+  int depth() const override { return depth_; }
+
+ private:
+  std::function<Bytes()> compute_;
+  int depth_;
+  mutable std::mutex mutex_;
+  mutable int computations_ = 0;
+  mutable std::shared_ptr<const Storage> kept_;
+};
+
+}  // namespace
+
+Buffer::Buffer(size_t size) : data_(new char[size]), size_(size) {}
+
+Bytes Bytes::copy_of(std::string_view bytes) {
+  const Buffer buffer(bytes.size());
+  bytes.copy(buffer.data(), bytes.size());
+  return buffer.share();
+}
+
+std::shared_ptr<const Storage> memory_storage(Bytes bytes) { return std::make_shared<MemoryStorage>(std::move(bytes)); }
+
+std::shared_ptr<const Storage> file_storage(std::shared_ptr<const InputFile> file, uint64_t offset) {
+  return std::make_shared<FileStorage>(std::move(file), offset);
+}
+
+std::shared_ptr<const Storage> computed_storage(std::function<Bytes()> compute, int depth) {
+  if (depth > kMaxDeferredDepth) return keep(compute());
+  return std::make_shared<ComputedStorage>(std::move(compute), depth);
+}
+
+}  // namespace opgraft::rt

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "runtime/tensor/tensor.hpp"
+
+namespace opgraft::rt {
+
+/// A result of this many bytes is not kept in memory.
+constexpr uint64_t kLargeTensorBytes = uint64_t{64} << 10U;
+/// The longest chain of deferred tensors. The one that would make it longer is computed at once.
+constexpr int kMaxDeferredDepth = 8;
+/// A deferred tensor that is asked for this often is kept, so no arrangement of readers multiplies the work.
+constexpr int kMaxComputations = 3;
+
+/// Bytes that are being filled in, and are then shared as `Bytes`. They start out undefined.
+class Buffer {
+ public:
+  explicit Buffer(size_t size);
+
+  template <typename Element = char>
+  Element* data() const {
+    return reinterpret_cast<Element*>(data_.get());
+  }
+  size_t size() const { return size_; }
+  Bytes share() const { return {data_, size_}; }
+
+ private:
+  std::shared_ptr<char[]> data_;
+  size_t size_;
+};
+
+/// Where a tensor's bytes come from. Safe to read from any thread.
+class Storage {
+ public:
+  Storage() = default;
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  virtual ~Storage() = default;
+
+  virtual Bytes read(uint64_t offset, size_t size) const = 0;
+  /// How many computations stand behind each other to give the bytes; 0 when they are at hand.
+  virtual int depth() const { return 0; }
+};
+
+std::shared_ptr<const Storage> memory_storage(Bytes bytes);
+std::shared_ptr<const Storage> file_storage(std::shared_ptr<const InputFile> file, uint64_t offset);
+/// Runs `compute` for each read, within the limits above. What has to be kept goes to a temporary file if it is large.
+std::shared_ptr<const Storage> computed_storage(std::function<Bytes()> compute, int depth);
+
+}  // namespace opgraft::rt

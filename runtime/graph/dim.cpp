@@ -353,9 +353,7 @@ Dim DimPool::floor_divide(Dim a, Dim b) {
   return state_->compound(Kind::Quotient, {a, b});
 }
 
-Dim DimPool::modulo(Dim a, Dim b) {
-  return b == 0 ? fresh_signed() : subtract(a, multiply(b, floor_divide(a, b)));
-}
+Dim DimPool::modulo(Dim a, Dim b) { return b == 0 ? fresh_signed() : subtract(a, multiply(b, floor_divide(a, b))); }
 
 Dim DimPool::min(Dim a, Dim b) { return state_->choice(Kind::Min, a, b); }
 Dim DimPool::max(Dim a, Dim b) { return state_->choice(Kind::Max, a, b); }

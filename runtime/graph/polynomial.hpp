@@ -23,8 +23,8 @@ struct Interval {
 struct Atom {
   enum class Kind : uint8_t {
     Symbol,
-    Quotient,   ///< The first operand over the second, rounded down.
-    Min,        ///< This and the next two take a set of operands, and equal one of them.
+    Quotient,  ///< The first operand over the second, rounded down.
+    Min,       ///< This and the next two take a set of operands, and equal one of them.
     Max,
     Broadcast,  ///< Whichever operand is not 1, if there is one.
   };

@@ -127,19 +127,13 @@ std::string TypePool::text(TypeId id) const {
   const Type& type = (*this)[id];
   const auto item = [&] { return text(type.item ? type.item : kUnknown); };
   switch (type.kind) {
-    case Type::Kind::Tensor:
-      return tensor_text(type);
-    case Type::Kind::Sequence:
-      return "sequence(" + item() + ")";
-    case Type::Kind::Optional:
-      return "optional(" + item() + ")";
-    case Type::Kind::Map:
-      return "map(" + tensor_text(type) + ", " + item() + ")";
-    case Type::Kind::Sparse:
-      return "sparse(" + tensor_text(type) + ")";
+    case Type::Kind::Tensor: return tensor_text(type);
+    case Type::Kind::Sequence: return "sequence(" + item() + ")";
+    case Type::Kind::Optional: return "optional(" + item() + ")";
+    case Type::Kind::Map: return "map(" + tensor_text(type) + ", " + item() + ")";
+    case Type::Kind::Sparse: return "sparse(" + tensor_text(type) + ")";
     case Type::Kind::Unknown:
-    case Type::Kind::Opaque:
-      break;
+    case Type::Kind::Opaque: break;
   }
   return "?";
 }

@@ -81,6 +81,7 @@ struct Expr {
 
   Kind kind = Kind::None;
   Operator op = Operator::Add;
+  bool parenthesized = false;
   /// All of it, without enclosing parentheses. A call's or a keyword's starts at its name.
   Span span;
   std::string_view text;

@@ -1,0 +1,46 @@
+#include "lang/parser.hpp"
+
+#include <limits>
+#include <tao/pegtl/memory_input.hpp>
+#include <tao/pegtl/parse.hpp>
+#include <utility>
+
+#include "lang/grammar.hpp"
+#include "lang/syntax_error.hpp"
+#include "runtime/support/utf8.hpp"
+
+namespace opgraft::lang {
+namespace {
+
+/// Each message costs a pass over the text, and nobody reads more.
+constexpr int kMaxSyntaxErrors = 20;
+
+using Input = tao::pegtl::memory_input<tao::pegtl::tracking_mode::lazy, tao::pegtl::eol::lf, const char*>;
+
+}  // namespace
+
+std::unique_ptr<File> parse(Source source, std::vector<Diagnostic>& diagnostics) {
+  auto file = std::make_unique<File>();
+  file->source = std::make_unique<const Source>(std::move(source));
+  const std::string_view text = file->source->text;
+  if (text.size() >= std::numeric_limits<uint32_t>::max()) {
+    diagnostics.push_back({.message = "a text must be smaller than 4 GiB", .file = file->source->path});
+    return file;
+  }
+
+  size_t start = text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
+  for (int errors = 0; errors < kMaxSyntaxErrors; ++errors) {
+    TreeBuilder builder(*file);
+    try {
+      Input input(text.data() + start, text.data() + text.size(), "");
+      tao::pegtl::parse<grammar::file, grammar::action>(input, builder);
+      break;
+    } catch (SyntaxError& error) {
+      diagnostics.push_back(std::move(error.diagnostic));
+      start = next_item(text, builder.item_begin(), error.offset);
+    }
+  }
+  return file;
+}
+
+}  // namespace opgraft::lang

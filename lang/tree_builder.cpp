@@ -325,7 +325,7 @@ void TreeBuilder::nested_steps() {
 
 void TreeBuilder::begin_graph(std::string_view text) {
   GraphItem& graph = graphs_.emplace_back();
-  graph.span = graph.name.span = {&source_, offset_of(text), offset_of(text) + 1};
+  graph.span = graph.name.span = span_of(text.substr(0, 0));
 }
 
 void TreeBuilder::graph_statements() { graphs_.back().statements = take(statements_, closed_.statements); }
@@ -340,6 +340,11 @@ GraphItem TreeBuilder::pop_graph() {
 void TreeBuilder::op_last_opset(std::string_view text) {
   if (version_ < op_.opsets.first) reject(span_from(offset_of(text)), "this range of opsets ends before it starts");
   op_.opsets.last = version_;
+}
+
+void TreeBuilder::expect_unchanged(std::string_view text) {
+  test_.expect = TestItem::Expect::Unchanged;
+  test_.expected.span = span_from(offset_of(text));
 }
 
 void TreeBuilder::expect_error() {

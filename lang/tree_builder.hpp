@@ -99,7 +99,7 @@ class TreeBuilder {
   void op_type_rule() { op_.type_rule = take(statements_); }
   void test_given_name() { test_.given_name = name_; }
   void test_given() { test_.given = pop_graph(); }
-  void expect_unchanged() { test_.expect = TestItem::Expect::Unchanged; }
+  void expect_unchanged(std::string_view text);
   void expect_error();
   void expect_pattern() { test_.expected = pop(); }
 

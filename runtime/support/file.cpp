@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -44,6 +45,14 @@ void require_regular(const struct stat& status, const std::string& path, std::st
               fmt::format("cannot {}: it is {}", action, S_ISDIR(status.st_mode) ? "a folder" : "not a regular file"));
 }
 
+/// A model may keep each of thousands of tensors in a file of its own, and the usual soft limit is 1024.
+void allow_more_open_files() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 /// Unlike `fs::canonical`, this also follows a link to a file that does not exist yet.
 fs::path follow_links(const std::string& path) {
   fs::path target = path;
@@ -62,7 +71,12 @@ std::shared_ptr<const InputFile> InputFile::open(const std::string& path) {
   std::shared_ptr<InputFile> file(new InputFile);
   file->path_ = path;
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  file->descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+  file->descriptor_ = ::open(path.c_str(), kFlags);
+  if (file->descriptor_ < 0 && errno == EMFILE) {
+    allow_more_open_files();
+    file->descriptor_ = ::open(path.c_str(), kFlags);
+  }
   if (file->descriptor_ < 0) fail(path, "read");
   const struct stat status = status_of(file->descriptor_, path);
   require_regular(status, path, "read");
@@ -137,6 +151,7 @@ struct OutputFile::State {
 
   void create(mode_t mode) {
     descriptor = ::open(folder().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    if (descriptor < 0 && errno == EMFILE) allow_more_open_files();
     if (descriptor >= 0 && access(descriptor_path().c_str(), F_OK) == 0) return;
     // Network file systems have no nameless files, and without /proc one could never be given a name.
     if (descriptor >= 0) close(descriptor);
@@ -159,10 +174,10 @@ OutputFile::OutputFile(std::string path, Link link) : state_(std::make_unique<St
   require_regular(old, state.path, "write");
   if (!fs::is_symlink(state.target) && access(state.target.c_str(), W_OK) != 0) fail(state.path, "write");
   state.create(old.st_mode & kPermissionBits);
-  // Only root may give a file away, and some file systems have no permissions; neither is a reason to stop.
+  // Only root may give a file away, which is no reason to stop.
   std::ignore = fchown(state.descriptor, static_cast<uid_t>(-1), old.st_gid);
   std::ignore = fchown(state.descriptor, old.st_uid, static_cast<gid_t>(-1));
-  std::ignore = fchmod(state.descriptor, old.st_mode & kPermissionBits);
+  set_permissions(old.st_mode);
 }
 
 OutputFile::~OutputFile() = default;
@@ -177,6 +192,11 @@ void OutputFile::write_at(uint64_t offset, std::string_view bytes) {
     offset += static_cast<uint64_t>(count);
     bytes.remove_prefix(static_cast<size_t>(count));
   }
+}
+
+void OutputFile::set_permissions(unsigned bits) {
+  // Some file systems have none.
+  std::ignore = fchmod(state_->descriptor, bits & kPermissionBits);
 }
 
 void OutputFile::sync() {

@@ -51,6 +51,8 @@ class OutputFile {
   const std::string& path() const;
   /// Safe to call from several threads for different ranges.
   void write_at(uint64_t offset, std::string_view bytes);
+  /// As `chmod` takes them.
+  void set_permissions(unsigned bits);
   /// Waits until the bytes are on the disk. `commit` does so itself when it replaces a file.
   void sync();
   void commit();

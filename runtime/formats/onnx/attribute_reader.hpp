@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "runtime/formats/onnx/tensor_reader.hpp"
+
+namespace opgraft::rt::onnx {
+
+using ReadBody = std::function<GraphId(const Field& graph)>;
+
+/// Without `read_body`, graphs are kept as bytes, like sparse tensors and lists of types.
+Attribute read_attribute(Source& source, const Field& message, Model& model, TensorReader& tensors,
+                         const ReadBody& read_body);
+
+/// What a Constant node with these attributes gives; no tensor if that is sparse or depends on a caller.
+Tensor constant_of(const Attributes& attributes);
+
+}  // namespace opgraft::rt::onnx

@@ -1,7 +1,7 @@
 """Writes onnx.rules and ml.rules, the signatures of ONNX's ops, from the installed `onnx` package.
 
 Run it after upgrading `onnx`. What a schema cannot say (traits, computed defaults, type rules) is written by hand
-in the folder `onnx/`.
+in the folders `onnx/` and `ml/`.
 """
 
 import itertools
@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-from onnx import AttributeProto, defs, helper
+from onnx import defs, helper
 from onnx.defs import OpSchema
 
 Option = OpSchema.FormalParameterOption
@@ -56,7 +56,9 @@ DEFAULTS = {
     ("Clip", "min"): None,
     ("Clip", "max"): None,
     ("Concat", "axis", 1): "1",
+    ("DequantizeLinear", "output_dtype"): None,
     ("GRU", "direction"): '"forward"',
+    ("QuantizeLinear", "output_dtype"): None,
     ("RNN", "activations"): None,
     ("Split", "axis"): "0",
 }
@@ -106,7 +108,7 @@ def literal(value: object) -> str:
 
 def attribute_text(schema: OpSchema, attribute: OpSchema.Attribute) -> str:
     name = NEWEST_OPERAND_NAMES.get(schema.name, {}).get(attribute.name, attribute.name)
-    kind = AttributeProto.AttributeType.Name(int(attribute.type))
+    kind = str(attribute.type).removeprefix("AttrType.")
     kind = KINDS.get(kind, kind.lower())
     default = literal(helper.get_attribute_value(attribute.default_value)) if attribute.default_value.type else None
     for key in [(schema.name, name), (schema.name, name, schema.since_version)]:
@@ -181,6 +183,8 @@ def declarations(domain: str, newest: int) -> Iterator[str]:
 def table(newest: Mapping[str, int]) -> str:
     """The declarations of each domain up to the given opset."""
     lines = ["# Written by generate.py from ONNX's schemas. Do not edit.", f"# Opsets: {json.dumps(newest)}", ""]
+    if "ai.onnx.ml" in newest:
+        lines += ['import "std/ops/ml/types"', ""]
     lines += [line for domain, opset in newest.items() for line in declarations(domain, opset)]
     return "\n".join(lines) + "\n"
 

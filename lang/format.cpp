@@ -9,6 +9,7 @@
 #include "lang/operators.hpp"
 #include "lang/parser.hpp"
 #include "lang/quote.hpp"
+#include "lang/scan.hpp"
 
 namespace opgraft::lang {
 namespace {
@@ -29,20 +30,16 @@ ptrdiff_t breaks_before(std::string_view text, size_t offset) {
   return std::count(space.begin(), space.end(), '\n');
 }
 
-/// The text must have parsed, so that each quote in it is closed.
 std::vector<Comment> comments_in(std::string_view text) {
   std::vector<Comment> comments;
   for (size_t at = text.find_first_of("#\"`"); at < text.size(); at = text.find_first_of("#\"`", at + 1)) {
-    if (const char mark = text[at]; mark != '#') {
-      for (++at; text[at] != mark; ++at) at += text[at] == '\\' ? 1 : 0;
-      continue;
-    }
-    const std::string_view line = text.substr(at, text.find('\n', at) - at);
-    const ptrdiff_t breaks = breaks_before(text, at);
-    const bool opens_file = comments.empty() && text.find_first_not_of(" \t\xEF\xBB\xBF") == at;
-    comments.push_back({line.substr(0, line.find_last_not_of(" \t\r") + 1), static_cast<uint32_t>(at),
+    const size_t begin = std::exchange(at, end_of_comment_or_quote(text, at));
+    if (text[begin] != '#') continue;
+    const std::string_view line = text.substr(begin, at - begin);
+    const ptrdiff_t breaks = breaks_before(text, begin);
+    const bool opens_file = comments.empty() && text.find_first_not_of(" \t\xEF\xBB\xBF") == begin;
+    comments.push_back({line.substr(0, line.find_last_not_of(" \t\r") + 1), static_cast<uint32_t>(begin),
                         breaks == 0 && !opens_file, breaks > 1});
-    at += line.size() - 1;
   }
   return comments;
 }

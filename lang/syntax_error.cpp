@@ -6,6 +6,7 @@
 #include <array>
 #include <span>
 
+#include "lang/scan.hpp"
 #include "runtime/support/suggest.hpp"
 #include "runtime/support/utf8.hpp"
 
@@ -14,10 +15,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array kItemWords = {"rule"sv,     "pattern"sv, "fn"sv,   "op"sv,    "extend"sv,
-                                   "pipeline"sv, "graph"sv,   "test"sv, "import"sv};
-constexpr std::array kStatementWords = {"match"sv,  "where"sv, "let"sv,   "emit"sv,
-                                        "output"sv, "error"sv, "apply"sv, "expect"sv};
 constexpr std::array kPairs = {"=="sv, "!="sv, "<="sv, ">="sv, "//"sv, "/*"sv, "&&"sv,
                                "||"sv, "++"sv, "??"sv, "->"sv, "=>"sv, "**"sv, ".."sv};
 constexpr std::array kGuardOperators = {"!="sv, "<"sv, "<="sv, ">="sv, "and"sv, "or"sv, "in"sv, "if"sv, "++"sv, "??"sv};
@@ -53,14 +50,10 @@ bool among(std::string_view word, std::span<const std::string_view> words) {
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
-bool is_word_letter(char letter) {
-  return letter == '_' || (letter >= '0' && letter <= '9') || ((letter | 0x20) >= 'a' && (letter | 0x20) <= 'z');
-}
-
 std::string_view token_at(std::string_view text, size_t offset) {
   text.remove_prefix(offset);
   if (text.empty()) return text;
-  if (is_word_letter(text[0])) return {text.begin(), std::find_if_not(text.begin(), text.end(), is_word_letter)};
+  if (is_ascii_word_byte(text[0])) return {text.begin(), std::find_if_not(text.begin(), text.end(), is_ascii_word_byte)};
   return text.substr(0, among(text.substr(0, 2), kPairs) ? 2 : first_character(text).size);
 }
 
@@ -90,7 +83,7 @@ std::vector<std::string_view> words_in(std::string_view expected) {
   std::vector<std::string_view> words;
   for (size_t at = expected.find('`'); at != std::string_view::npos; at = expected.find('`', at + 1)) {
     const std::string_view word = token_at(expected, at + 1);
-    if (!word.empty() && is_word_letter(word[0])) words.push_back(word);
+    if (!word.empty() && is_ascii_word_byte(word[0])) words.push_back(word);
   }
   return words;
 }
@@ -124,7 +117,7 @@ std::string hint_for(const Mismatch& mismatch, std::string_view token) {
   // The first half of `/*`, `**` and `||` is an operator, so the parser stops at the second.
   std::string_view hint = line.empty() ? "" : habit_hint(text.substr(mismatch.offset - 1, 2));
   if (hint.empty()) hint = habit_hint(token);
-  if (hint.empty() && line.find("// ") != std::string_view::npos && is_word_letter(token[0])) {
+  if (hint.empty() && line.find("// ") != std::string_view::npos && is_ascii_word_byte(token[0])) {
     hint = "`//` divides; comments start with `#`";
   }
   if (hint.empty()) hint = misplaced_hint(mismatch, token);

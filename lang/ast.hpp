@@ -71,6 +71,7 @@ struct Expr {
     Conditional,    ///< `a if b else c`, with the children in that order.
     Comprehension,  ///< `[element for target in list]`, with the condition of an `if` as a fourth child.
     Body,           ///< `graph (inputs) { statements }`: `body`.
+    Noted,          ///< `first with (keywords)`, in a .graph file.
     Either,         ///< Patterns only from here on. `a | b | c`.
     Bind,           ///< `first @ second`; the first is a name or a list of names and a spread.
     Shared,         ///< `shared child`.
@@ -193,11 +194,16 @@ struct PipelineItem : Item {
 struct OpsetImport {
   Name domain;
   int version = 0;
+  /// The keywords of its `with`, in a .graph file.
+  std::vector<Expr> notes;
 };
 
 /// `graph name(inputs) opset 13 opset ov 8 { .. }`; also a test's `given` and a `Body`, which have no name.
 struct GraphItem : Item {
   std::vector<Parameter> inputs;
+  /// In a .graph file: a function's parameters, after a `;`, and the keywords of the `with` after the inputs.
+  std::vector<Parameter> attributes;
+  std::vector<Expr> notes;
   std::vector<OpsetImport> opsets;
   std::vector<Statement> statements;
   /// Set by the checker. A `Body` shares the frame of the graph around it.

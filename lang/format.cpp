@@ -251,6 +251,7 @@ class Formatter {
   void add_rest(Box& box, Kind kind, std::span<const Expr> rest) {
     switch (kind) {
       case Kind::Index: return add(box, bracketed("[", rest, "]"));
+      case Kind::Noted: return add_notes(box, rest);
       case Kind::Typed: return add(box, join(": ", expression(rest[0])));
       case Kind::Bind: return add(box, join(" @ ", expression(rest[0])));
       case Kind::Slice:
@@ -268,6 +269,10 @@ class Formatter {
         // The bars hang to the left, so that the alternatives line up.
         for (const Expr& alternative : rest) add_filled(box, "| ", alternative, -2);
     }
+  }
+
+  void add_notes(Box& box, std::span<const Expr> notes) {
+    add(box, {Break::IfCheaper, true, kHangingIndent}, bracketed("with (", notes, ")"));
   }
 
   /// Operators of one precedence, as one row.
@@ -323,11 +328,13 @@ class Formatter {
   }
 
   void add_graph(Box& box, std::string opening, const GraphItem& graph, bool inline_one) {
-    add(box, bracketed<Parameter>(std::move(opening) + "(", graph.inputs, ")"));
+    add(box, join(std::move(opening), operands(graph.inputs, graph.attributes)));
+    if (!graph.notes.empty()) add_notes(box, graph.notes);
     for (const OpsetImport& opset : graph.opsets) {
       const std::string domain = written(opset.domain);
       add(box, {Break::IfCheaper, true, kHangingIndent},
           {"opset " + domain + (domain.empty() ? "" : " ") + std::to_string(opset.version)});
+      if (!opset.notes.empty()) add_notes(box, opset.notes);
     }
     add_block(box, graph.statements, graph, inline_one);
   }
@@ -359,12 +366,12 @@ class Formatter {
     return box;
   }
 
-  Box operands(const OpItem& op) {
-    Box box = commas<Parameter>(op.inputs);
-    if (!op.attributes.empty()) {
+  Box operands(std::span<const Parameter> inputs, std::span<const Parameter> attributes) {
+    Box box = commas(inputs);
+    if (!attributes.empty()) {
       box = join("", std::move(box), ";");
-      Joint before = joint(Break::IfFull, start_of(op.attributes[0]), 0);
-      add(box, std::move(before), commas<Parameter>(op.attributes));
+      Joint before = joint(Break::IfFull, start_of(attributes[0]), 0);
+      add(box, std::move(before), commas(attributes));
     }
     return join("(", std::move(box), ")");
   }
@@ -378,7 +385,7 @@ class Formatter {
     Box box = join(op.extends ? "extend " : "op ", std::move(names));
     if (op.stored_name) add(box, " " + written(*op.stored_name) + " ");
     if (!op.type_variables.empty()) add(box, join("<", commas<Parameter>(op.type_variables), ">"));
-    add(box, {Break::IfCheaper, false, kHangingIndent, kCostAfterBracket}, operands(op));
+    add(box, {Break::IfCheaper, false, kHangingIndent, kCostAfterBracket}, operands(op.inputs, op.attributes));
     return box;
   }
 

@@ -133,12 +133,14 @@ struct arguments : seq<open<'('>, commas<argument, "`,` or `)`", ')'>, close<')'
 struct more_elements : seq<need<sor<comma, at<one<']'>>>, "`,` or `]`">, commas<element, "`,` or `]`", ']'>, close<']'>> {};
 
 struct group : on<&B::group, open<'('>, commas<element, "`,` or `)`", ')'>, close<')'>> {};
+struct notes : seq<at<word<"with">, one<'('>>, word<"with">, arguments> {};
+struct noted : opt<on<&B::noted, notes>> {};
 struct target;
 struct comprehension : on<&B::comprehension, word<"for">, target, need<word<"in">, "`in`">, chain,
                           opt<word<"if">, chain>, need<close<']'>, "`]`">> {};
 struct list_literal : seq<open<'['>, sor<on<&B::list, close<']'>>,
                                          seq<element, sor<comprehension, on<&B::list, more_elements>>>>> {};
-struct target : need<sor<on<&B::push_name, name>, group, list_literal>, "a name, or names in parentheses"> {};
+struct target : need<sor<seq<on<&B::push_name, name>, noted>, group, list_literal>, "a name, or names in parentheses"> {};
 
 struct bound : sor<seq<at<one<':', ']'>>, absent>, term> {};
 struct slice : on<&B::slice, mark<':'>, bound, sor<seq<mark<':'>, bound>, absent>, need<close<']'>, "`]`">> {};
@@ -171,7 +173,7 @@ struct chain : on<&B::end_chain, on<&B::begin_chain, success>, operand,
                   star<not_at<one<',', ')', ']'>>, token<&B::infix, infix>, operand>> {};
 struct conditional : on<&B::end_conditional, not_at<in_pattern>, on<&B::begin_conditional, word<"if">>, chain,
                         need<word<"else">, "`else`">, term> {};
-struct term : seq<chain, opt<conditional>> {};
+struct term : seq<chain, opt<conditional>, noted> {};
 
 // Statements.
 
@@ -203,12 +205,18 @@ struct step : sor<on<&B::nested_steps, at<word<"repeat">, one<'{'>>, on<&B::step
                   on<&B::nested_steps, at<word<"opset">, digit>, on<&B::opset_step, name, version>, steps>,
                   on<&B::step, need<name, "a rule, a pipeline, `repeat` or `opset`">>> {};
 
-struct opset_import : on<&B::opset_import, word<"opset">, sor<name, on<&B::no_name, success>>, need<version, "a version">> {};
-struct graph_rest : seq<on<&B::graph_inputs, parameters>, star<opset_import>, on<&B::graph_statements, block>> {};
+template <auto Inputs, auto Attributes>
+using operands = seq<need<open<'('>, "`(`">, on<Inputs, commas<parameter, "`,` or `)`", ';', ')'>>,
+                     on<Attributes, opt<mark<';'>>, parameters_rest>>;
+
+struct opset_import : seq<on<&B::opset_import, word<"opset">, sor<name, on<&B::no_name, success>>, need<version, "a version">>,
+                          opt<on<&B::opset_notes, notes>>> {};
+struct graph_heading : seq<operands<&B::graph_inputs, &B::graph_attributes>, opt<on<&B::graph_notes, notes>>,
+                           star<opset_import>> {};
+struct graph_rest : seq<graph_heading, on<&B::graph_statements, block>> {};
 
 struct type_variables : on<&B::op_type_variables, open<'<'>, commas<parameter, "`,` or `>`", '>'>, close<'>'>> {};
-struct operands : seq<need<open<'('>, "`(`">, on<&B::op_inputs, commas<parameter, "`,`, `;` or `)`", ';', ')'>>,
-                      on<&B::op_attributes, opt<mark<';'>>, parameters_rest>> {};
+struct op_operands : operands<&B::op_inputs, &B::op_attributes> {};
 struct results : on<&B::op_outputs, need<mark<'-', '>'>, "`->` and the op's outputs">,
                     sor<seq<open<'('>, parameters_rest>, parameter>> {};
 struct opset_range : seq<word<"opset">, on<&B::op_first_opset, need<version, "a version">>,
@@ -234,12 +242,12 @@ struct short_body : on<&B::end_statement, equals, on<&B::begin_statement<Stateme
 struct function_item : on<&B::end_function, word<"fn">, item_name, parameters,
                           sor<short_body, seq<need<at<one<'{'>>, "`=` or `{`">, block>>> {};
 struct op_item : on<&B::end_op, word<"op">, item_name, opt<on<&B::op_stored_name, string_name>>, opt<type_variables>,
-                    operands, results, op_rest> {};
+                    op_operands, results, op_rest> {};
 struct extend_item : on<&B::end_extend, word<"extend">, item_name,
-                        star<mark<','>, on<&B::op_other, need<name, "a name">>>, operands, op_rest> {};
+                        star<mark<','>, on<&B::op_other, need<name, "a name">>>, op_operands, op_rest> {};
 struct pipeline_item : on<&B::end_pipeline, word<"pipeline">, item_name, steps> {};
 struct graph_item : on<&B::end_graph, on<&B::begin_graph, word<"graph">>, opt<on<&B::name_graph, sor<name, string_name>>>,
-                       graph_rest> {};
+                       on<&B::stream_graph, graph_heading>, on<&B::graph_statements, block>> {};
 
 struct given : seq<need<word<"given">, "`given`">,
                    sor<on<&B::test_given_name, name>, on<&B::test_given, on<&B::begin_graph, success>, graph_rest>>> {};

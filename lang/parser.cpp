@@ -19,7 +19,7 @@ using Input = tao::pegtl::memory_input<tao::pegtl::tracking_mode::lazy, tao::peg
 
 }  // namespace
 
-std::unique_ptr<File> parse(Source source, std::vector<Diagnostic>& diagnostics) {
+std::unique_ptr<File> parse(Source source, std::vector<Diagnostic>& diagnostics, GraphSink* sink) {
   auto file = std::make_unique<File>();
   file->source = std::make_unique<const Source>(std::move(source));
   const std::string_view text = file->source->text;
@@ -30,7 +30,7 @@ std::unique_ptr<File> parse(Source source, std::vector<Diagnostic>& diagnostics)
 
   size_t start = text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
   for (int errors = 0; errors < kMaxSyntaxErrors; ++errors) {
-    TreeBuilder builder(*file);
+    TreeBuilder builder(*file, sink);
     try {
       Input input(text.data() + start, text.data() + text.size(), "");
       tao::pegtl::parse<grammar::file, grammar::action>(input, builder);

@@ -10,7 +10,17 @@ namespace opgraft::lang {
 /// The deepest that a syntax tree may be, chains of operators included, so that later stages may recurse on it.
 constexpr int kMaxSyntaxDepth = 200;
 
+/// Takes `graph` items a statement at a time, so that the tree of a large one is never whole in memory.
+class GraphSink {
+ public:
+  virtual ~GraphSink() = default;
+  /// The graph has no statements. No `close` follows if it has a syntax error.
+  virtual void open(GraphItem& graph) = 0;
+  virtual void add(Statement& statement) = 0;
+  virtual void close() = 0;
+};
+
 /// After a syntax error it adds a diagnostic, leaves that item out and goes on at the next one.
-std::unique_ptr<File> parse(Source source, std::vector<Diagnostic>& diagnostics);
+std::unique_ptr<File> parse(Source source, std::vector<Diagnostic>& diagnostics, GraphSink* sink = nullptr);
 
 }  // namespace opgraft::lang

@@ -8,7 +8,6 @@
 #include <span>
 #include <utility>
 
-#include "lang/parser.hpp"
 #include "lang/syntax_error.hpp"
 #include "runtime/support/utf8.hpp"
 
@@ -136,6 +135,11 @@ Expr TreeBuilder::pop() {
   Expr expr = std::move(operands_.back().expr);
   operands_.pop_back();
   return expr;
+}
+
+std::vector<Expr> TreeBuilder::pop_enclosed() {
+  list();
+  return pop().children;
 }
 
 Expr& TreeBuilder::combine(Kind kind, size_t count, std::optional<uint32_t> begin) {
@@ -314,6 +318,14 @@ void TreeBuilder::end_statement() {
   Statement& statement = statements_.back();
   statement.span = span_from(statement.span.begin);
   statement.value = pop();
+  if (!streams_ || statements_.size() > 1) return;
+  sink_->add(statement);
+  statements_.clear();
+}
+
+void TreeBuilder::stream_graph() {
+  streams_ = sink_ != nullptr;
+  if (streams_) sink_->open(graphs_.back());
 }
 
 void TreeBuilder::nested_steps() {
@@ -381,7 +393,10 @@ void TreeBuilder::end_extend() {
   end_op();
 }
 
-void TreeBuilder::end_graph() { file_.graphs.emplace_back(pop_graph()).doc = std::move(item_.doc); }
+void TreeBuilder::end_graph() {
+  file_.graphs.emplace_back(pop_graph()).doc = std::move(item_.doc);
+  if (std::exchange(streams_, false)) sink_->close();
+}
 
 void TreeBuilder::end_test() {
   static_cast<Item&>(test_) = end_item();

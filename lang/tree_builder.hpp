@@ -7,6 +7,7 @@
 
 #include "lang/ast.hpp"
 #include "lang/operators.hpp"
+#include "lang/parser.hpp"
 
 namespace opgraft::lang {
 
@@ -15,7 +16,7 @@ namespace opgraft::lang {
 /// of no more use. A `text` is what the grammar matched, as a view of the source.
 class TreeBuilder {
  public:
-  explicit TreeBuilder(File& file) : file_(file), source_(*file.source) {}
+  TreeBuilder(File& file, GraphSink* sink) : file_(file), source_(*file.source), sink_(sink) {}
 
   bool in_pattern() const { return in_pattern_; }
   uint32_t item_begin() const { return item_.span.begin; }
@@ -48,6 +49,7 @@ class TreeBuilder {
   void comprehension();
   void index() { combine(Expr::Kind::Index, enclosed() + 1); }
   void slice();
+  void noted() { combine(Expr::Kind::Noted, enclosed() + 1); }
   void optional();
   void typed();
   void body(std::string_view text);
@@ -80,7 +82,11 @@ class TreeBuilder {
   void nested_steps();
   void begin_graph(std::string_view text);
   void name_graph() { graphs_.back().name = name_; }
-  void graph_inputs() { graphs_.back().inputs = take(parameters_, closed_.parameters); }
+  void graph_inputs() { graphs_.back().inputs = take(parameters_, brackets_.back().parameters); }
+  void graph_attributes() { graphs_.back().attributes = take(parameters_, closed_.parameters); }
+  void graph_notes() { graphs_.back().notes = pop_enclosed(); }
+  void opset_notes() { graphs_.back().opsets.back().notes = pop_enclosed(); }
+  void stream_graph();
   void opset_import() { graphs_.back().opsets.push_back({name_, version_}); }
   void graph_statements();
   void rule_variable() { rule_.variable = name_; }
@@ -162,6 +168,7 @@ class TreeBuilder {
   std::string_view unquote(std::string_view text);
   Expr& push(Expr::Kind kind, Span span);
   Expr pop();
+  std::vector<Expr> pop_enclosed();
   /// Replaces the top `count` operands by their parent, which starts where the first does unless `begin` is given.
   Expr& combine(Expr::Kind kind, size_t count, std::optional<uint32_t> begin = std::nullopt);
   /// The same, with the name below those operands as the parent's text.
@@ -173,6 +180,9 @@ class TreeBuilder {
 
   File& file_;
   const Source& source_;
+  GraphSink* sink_;
+  /// The statements of the open item go to the sink.
+  bool streams_ = false;
   /// The space after the last token.
   std::string_view gap_;
   Name name_;

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
+
+#include "runtime/formats/data_file.hpp"
 
 namespace opgraft::rt::onnx {
 namespace {
 
-namespace fs = std::filesystem;
 using Holder = TensorReader::Holder;
 using AttributeKind = attribute_proto::Kind;
 
@@ -34,8 +34,6 @@ constexpr std::array<Nesting, 14> kNestings{{
     {Holder::Training, training_proto::kInitialization, Holder::Graph},
     {Holder::Training, training_proto::kAlgorithm, Holder::Graph},
 }};
-
-bool leaves_folder(const fs::path& relative) { return relative.empty() || *relative.begin() == ".."; }
 
 /// The low `bits` of each number, packed from the lowest bit up.
 std::string pack(std::span<const int64_t> numbers, unsigned bits) {
@@ -199,29 +197,12 @@ TensorReader::Range TensorReader::locate(const Parts& parts, Remainder& remainde
 
 std::shared_ptr<const InputFile> TensorReader::open(const Parts& parts, std::string_view location) {
   if (const auto known = files_.find(location); known != files_.end()) return known->second;
-  if (location.empty() || location.find('\0') != std::string_view::npos) fail(parts, "is external, but names no file");
+  if (location.empty()) fail(parts, "is external, but names no file");
   const auto refuse = [&](std::string_view why) {
     fail(parts, fmt::format("has its data in '{}', {}", location, why));
   };
   if (!source_.file()) refuse("so the model must be loaded from its file");
-  const fs::path relative = fs::path(location).lexically_normal();
-  if (relative.is_absolute() || leaves_folder(relative)) refuse("which is outside the model's folder");
-
-  std::error_code problem;
-  const auto resolve = [&](const fs::path& path) {
-    fs::path real = fs::canonical(path, problem);
-    if (problem) refuse("which cannot be read: " + problem.message());
-    return real;
-  };
-  const fs::path model = source_.name();
-  const fs::path folder = model.has_parent_path() ? model.parent_path() : ".";
-  const fs::path real = resolve(folder / relative);
-  // In the Hugging Face cache the model and its data are both links into one other folder.
-  if (leaves_folder(real.lexically_relative(resolve(folder))) &&
-      leaves_folder(real.lexically_relative(resolve(model).parent_path()))) {
-    refuse("which links to a file outside the model's folder");
-  }
-  return files_[location] = model_.files.emplace_back(InputFile::open(real));
+  return files_[location] = model_.files.emplace_back(open_data_file(source_.name(), location, refuse));
 }
 
 std::string TensorReader::self_contained(const Field& message, Holder holder, std::vector<std::string_view>* reads) {

@@ -1,0 +1,121 @@
+#include "runtime/formats/data_file.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "opgraft/error.hpp"
+
+namespace opgraft::rt {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool leaves_folder(const fs::path& relative) { return relative.empty() || *relative.begin() == ".."; }
+
+bool is_taken(const std::string& path) {
+  std::error_code unknown;
+  return fs::exists(fs::symlink_status(path, unknown));
+}
+
+/// `OUT.1.data`, or the next that does not exist.
+std::string free_data_path(const std::string& path) {
+  for (int number = 1;; ++number) {
+    std::string candidate = fmt::format("{}.{}.data", path, number);
+    if (!is_taken(candidate)) return candidate;
+  }
+}
+
+/// The input's data is never replaced, since other models may share it. Saving over the input replaces no data at all.
+std::string data_path_for(const Model& model, const std::string& path) {
+  const std::string usual = path + ".data";
+  const bool must_stay = is_taken(usual) && (is_input_file(model, usual) || is_input_file(model, path));
+  return must_stay ? free_data_path(path) : usual;
+}
+
+/// Writes a model and a data file that no existing model names. Links are replaced and not followed, because the two
+/// must end up side by side.
+void write_pair(const Model& model, const EncodedFiles& encoded, const std::string& path,
+                const std::string& data_path) {
+  OutputFile file(path, OutputFile::Link::Replace);
+  OutputFile data(data_path, OutputFile::Link::Replace);
+  // Weights are as private as their model.
+  std::error_code ignored;
+  const fs::file_status old = fs::status(path, ignored);
+  if (fs::exists(old)) data.set_permissions(static_cast<unsigned>(old.permissions()));
+  encoded.write_model(file);
+  write_tensors(data, encoded.data);
+  check_inputs_unchanged(model);
+  if (fs::exists(old)) {
+    data.sync();
+    file.sync();
+  }
+  data.commit();
+  try {
+    file.commit();
+  } catch (const Error&) {
+    fs::remove(data_path, ignored);
+    throw;
+  }
+}
+
+/// Two files cannot be replaced at once. So the new model first names its data by a free name, and only then, when
+/// nothing needs the old data, by the usual one.
+void replace_pair(const Model& model, const EncodeFiles& encode, const EncodedFiles& encoded, const std::string& path,
+                  const std::string& data_path) {
+  OutputFile file(path, OutputFile::Link::Replace);
+  encoded.write_model(file);
+  file.sync();
+  const std::string interim = free_data_path(path);
+  write_pair(model, encode(fs::path(interim).filename()), path, interim);
+
+  // The output is whole from here on, and keeps the free name on a file system that has no hard links.
+  std::error_code problem;
+  fs::remove(data_path, problem);
+  fs::create_hard_link(interim, data_path, problem);
+  if (problem) return;
+  file.commit();
+  fs::remove(interim, problem);
+}
+
+}  // namespace
+
+std::shared_ptr<const InputFile> open_data_file(const std::string& model_path, std::string_view location,
+                                                const std::function<void(std::string_view why)>& refuse) {
+  const fs::path relative = fs::path(location).lexically_normal();
+  if (location.find('\0') != std::string_view::npos) refuse("which is no file's name");
+  if (relative.is_absolute() || leaves_folder(relative)) refuse("which is outside the model's folder");
+
+  std::error_code problem;
+  const auto resolve = [&](const fs::path& path) {
+    fs::path real = fs::canonical(path, problem);
+    if (problem) refuse("which cannot be read: " + problem.message());
+    return real;
+  };
+  const fs::path model = model_path;
+  const fs::path folder = model.has_parent_path() ? model.parent_path() : ".";
+  const fs::path real = resolve(folder / relative);
+  // In the Hugging Face cache the model and its data are both links into one other folder.
+  if (leaves_folder(real.lexically_relative(resolve(folder))) &&
+      leaves_folder(real.lexically_relative(resolve(model).parent_path()))) {
+    refuse("which links to a file outside the model's folder");
+  }
+  return InputFile::open(real);
+}
+
+void save_with_data(const Model& model, const std::string& path, const EncodeFiles& encode) {
+  const std::string data_path = data_path_for(model, path);
+  const EncodedFiles encoded = encode(fs::path(data_path).filename());
+  if (encoded.data.empty()) {
+    OutputFile file(path);
+    encoded.write_model(file);
+    check_inputs_unchanged(model);
+    file.commit();
+  } else if (is_taken(path) && is_taken(data_path)) {
+    replace_pair(model, encode, encoded, path, data_path);
+  } else {
+    write_pair(model, encoded, path, data_path);
+  }
+}
+
+}  // namespace opgraft::rt

@@ -1,0 +1,29 @@
+// For the formats in which a model names a file of weights that lies beside it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "runtime/formats/weights.hpp"
+
+namespace opgraft::rt {
+
+/// Opens a file that a model names, if it is within the model's folder. Otherwise calls `refuse`, which must throw,
+/// with a clause such as "which is outside the model's folder".
+std::shared_ptr<const InputFile> open_data_file(const std::string& model_path, std::string_view location,
+                                                const std::function<void(std::string_view why)>& refuse);
+
+struct EncodedFiles {
+  std::function<void(OutputFile&)> write_model;
+  /// Without any, no data file is written.
+  std::vector<PlacedTensor> data;
+};
+
+/// Given what the model is to call its data file.
+using EncodeFiles = std::function<EncodedFiles(const std::string& data_name)>;
+
+/// At every moment the model under `path` is whole, the old or the new, and so is the data file that it names.
+void save_with_data(const Model& model, const std::string& path, const EncodeFiles& encode);
+
+}  // namespace opgraft::rt

@@ -19,6 +19,10 @@ add_library(opgraft_library STATIC ${library_sources} ${embedded_stdlib})
 set_target_properties(opgraft_library PROPERTIES OUTPUT_NAME opgraft)
 target_include_directories(opgraft_library PUBLIC . runtime/support runtime/api)
 target_link_libraries(opgraft_library PUBLIC opgraft_dependencies)
+# Whole models of weights pass through these loops, which GCC would not vectorise at -O2.
+set_source_files_properties(
+  runtime/tensor/convert.cpp runtime/tensor/kernels/eigen.cpp runtime/tensor/kernels/formula.cpp
+  runtime/tensor/kernels/layout.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ftree-vectorize")
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.cpp)
 if(command_sources)

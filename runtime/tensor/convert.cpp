@@ -52,6 +52,14 @@ uint16_t float_to_bfloat(float number) {
   return static_cast<uint16_t>(choose((bits & 0x7FFFFFFFU) > kFloatInfinity, bits | 0x400000U, rounded) >> 16U);
 }
 
+/// A float whose last bit records that digits were lost, so that rounding it further is like rounding `number` once.
+float round_to_odd(double number) {
+  const auto nearest = static_cast<float>(number);
+  if (nearest == number) return nearest;
+  const auto overshoot = static_cast<uint32_t>(std::abs(nearest) > std::abs(number));
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(nearest) - overshoot) | 1U);
+}
+
 template <typename From, typename To, typename Function>
 void map(const void* source, void* target, size_t count, Function function) {
   const auto* __restrict from = static_cast<const From*>(source);
@@ -111,11 +119,16 @@ void store(const Carrier* source, DType to, char* target, size_t count, Rounding
   if (to == DType::F64) return map<Carrier, double>(source, target, count);
   if (to == DType::F32) return map<Carrier, float>(source, target, count);
   if (to == DType::Bool) return map<Carrier, uint8_t>(source, target, count, [](Carrier x) { return x != 0; });
+  if (to == DType::F16 || to == DType::BF16) {
+    const auto narrow = to == DType::F16 ? float_to_half : float_to_bfloat;
+    return map<Carrier, uint16_t>(source, target, count,
+                                  [=](Carrier x) { return narrow(round_to_odd(static_cast<double>(x))); });
+  }
   if (is_float(to)) {
     const FloatFormat& format = float_format(to);
-    const auto encode = [&](Carrier x) { return format.encode(static_cast<double>(x), rounding); };
-    if (bits == 16) return map<Carrier, uint16_t>(source, target, count, encode);
-    for (size_t i = 0; i < count; ++i) write_code(target, i, bits, static_cast<uint8_t>(encode(source[i])));
+    for (size_t i = 0; i < count; ++i) {
+      write_code(target, i, bits, static_cast<uint8_t>(format.encode(static_cast<double>(source[i]), rounding)));
+    }
     return;
   }
   const auto truncate = [](Carrier x) { return integer_part(x); };

@@ -12,6 +12,7 @@
 #include "runtime/support/hash.hpp"
 #include "runtime/tensor/convert.hpp"
 #include "runtime/tensor/storage.hpp"
+#include "runtime/tensor/text.hpp"
 
 namespace opgraft::rt {
 
@@ -46,19 +47,13 @@ constexpr int64_t kPieceElements = int64_t{1} << 18U;
 constexpr int64_t kMaxUnsampled = 1024;
 constexpr size_t kSampleSize = 8;
 
-std::string describe(DType dtype, const Shape& shape) {
-  std::string dims;
-  for (const int64_t dim : shape) dims += fmt::format("{}{}", dims.empty() ? "" : ", ", dim);
-  return fmt::format("{}[{}]", info(dtype).name, dims);
-}
-
 void require_real(DType dtype) {
   if (!is_real(dtype)) throw Error(fmt::format("a tensor of type {} does not hold real numbers", info(dtype).name));
 }
 
 void require_count(DType dtype, const Shape& shape, uint64_t needed, uint64_t given, std::string_view unit) {
   if (needed == given) return;
-  throw Error(fmt::format("a tensor of type {} needs {} {}, but has {}", describe(dtype, shape), needed, unit, given));
+  throw Error(fmt::format("a tensor of type {} needs {} {}, but has {}", type_text(dtype, shape), needed, unit, given));
 }
 
 Tensor converted(DType from, const void* source, size_t count, DType to, Shape shape) {
@@ -132,7 +127,7 @@ Tensor::State::State(DType element_type, Shape dims)
       count(element_count(shape).value_or(-1)),
       byte_size(packed_size(dtype, count)) {
   if (count < 0 || count > kMaxElements) {
-    throw Error(fmt::format("no tensor can have the type {}: a dim is negative or too large", describe(dtype, shape)));
+    throw Error(fmt::format("no tensor can have the type {}: a dim is negative or too large", type_text(dtype, shape)));
   }
 }
 
@@ -153,7 +148,7 @@ Tensor Tensor::from_file(DType dtype, Shape shape, std::shared_ptr<const InputFi
   }
   if (offset > file->size() || state->byte_size > file->size() - offset) {
     throw Error(file->path(), fmt::format("a tensor of type {} at offset {} runs past the end of the file ({} bytes)",
-                                          describe(dtype, state->shape), offset, file->size()));
+                                          type_text(dtype, state->shape), offset, file->size()));
   }
   state->storage = file_storage(std::move(file), offset);
   return Tensor(std::move(state));
@@ -239,8 +234,8 @@ Tensor Tensor::reshaped(Shape shape) const {
 Tensor Tensor::part(int64_t first, Shape shape) const {
   auto state = std::make_shared<State>(dtype(), std::move(shape));
   if (info(dtype()).bits < 8 || first < 0 || state->count > count() - first) {
-    throw Error(fmt::format("{} has no part {} at {}", describe(dtype(), state_->shape),
-                            describe(dtype(), state->shape), first));
+    throw Error(fmt::format("{} has no part {} at {}", type_text(dtype(), state_->shape),
+                            type_text(dtype(), state->shape), first));
   }
   state->storage = state_->storage;
   state->offset = state_->offset + packed_size(dtype(), first);

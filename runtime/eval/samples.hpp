@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/graph/model.hpp"
+
+namespace opgraft::rt {
+
+/// The most elements in one made-up input.
+constexpr int64_t kMaxSampleElements = int64_t{1} << 28U;
+
+/// How to make up inputs. The same recipe gives the same tensors on every machine.
+struct Sampling {
+  enum class Spread : uint8_t {
+    Typical,   ///< What a model expects: floats of about unit size, and integers that are 0 or 1, as masks are.
+    Wide,      ///< Floats from 0.01 to 10 in size, and small integers and indices, all of both signs.
+    Boundary,  ///< Where functions bend or tie: 0, halves, 1, 3, 6, repeats, and the limits of narrow integer types.
+  };
+
+  uint64_t seed = 0;
+  Spread spread = Spread::Typical;
+  /// The first symbol in the inputs' dims gets this size, and each further one `size_step` more, up to three times.
+  int64_t size = 2;
+  int64_t size_step = 1;
+};
+
+/// A tensor for each of `values`, of its inferred type. A symbol has one size throughout, and a value whose type
+/// carries its elements gets those. Integers that a node reads as indices, lengths or divisors are valid as such.
+/// `given` is empty, or holds for each value a tensor to use or a false one; their shapes fix the symbols in them.
+/// Throws `Declined` for a value that is no tensor of known type and rank, or whose dims come out negative.
+std::vector<Tensor> sample_values(const Model& model, std::span<const ValueId> values, const Sampling& sampling,
+                                  std::span<const Tensor> given = {});
+
+}  // namespace opgraft::rt

@@ -1,0 +1,105 @@
+#include "runtime/tensor/difference.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/tensor/convert.hpp"
+
+namespace opgraft::rt {
+namespace {
+
+bool is_complex(DType dtype) { return info(dtype).kind == DTypeInfo::Kind::Complex; }
+
+/// A complex number is two.
+std::vector<double> parts_of(const Tensor& tensor) {
+  if (!is_complex(tensor.dtype())) return tensor.reals();
+  const DType part = tensor.dtype() == DType::C64 ? DType::F32 : DType::F64;
+  return Tensor::from_bytes(part, {tensor.count(), 2}, tensor.bytes()).reals();
+}
+
+double median_magnitude(std::vector<double> numbers) {
+  std::erase_if(numbers, [](double number) { return !std::isfinite(number); });
+  if (numbers.empty()) return 0;
+  for (double& number : numbers) number = std::abs(number);
+  const auto middle = numbers.begin() + (std::ssize(numbers) - 1) / 2;
+  std::nth_element(numbers.begin(), middle, numbers.end());
+  return *middle;
+}
+
+class Tally {
+ public:
+  void add(int64_t position, double gap, double allowed) {
+    result_.largest = std::max(result_.largest, gap);
+    if (gap <= allowed) return;
+    ++result_.mismatches;
+    if (gap - allowed <= excess_) return;
+    excess_ = gap - allowed;
+    result_.worst = position;
+  }
+
+  const Difference& result() const { return result_; }
+
+ private:
+  Difference result_;
+  double excess_ = 0;
+};
+
+void compare_floats(const Tensor& expected, const Tensor& actual, Tolerance tolerance, Tally& tally) {
+  const std::vector<double> a = parts_of(expected);
+  const std::vector<double> b = parts_of(actual);
+  const double slack = tolerance.absolute * std::max(1.0, median_magnitude(a));
+  const int64_t parts = is_complex(expected.dtype()) ? 2 : 1;
+  for (int64_t i = 0; i < std::ssize(a); ++i) {
+    if (a[i] == b[i] || (std::isnan(a[i]) && std::isnan(b[i]))) continue;
+    if (std::isfinite(a[i]) && std::isfinite(b[i])) {
+      tally.add(i / parts, std::abs(a[i] - b[i]),
+                slack + tolerance.relative * std::max(std::abs(a[i]), std::abs(b[i])));
+    } else {
+      tally.add(i / parts, HUGE_VAL, 0);
+    }
+  }
+}
+
+void compare_integers(const Tensor& expected, const Tensor& actual, Tally& tally) {
+  const std::vector<int64_t> a = expected.integers();
+  const std::vector<int64_t> b = actual.integers();
+  for (int64_t i = 0; i < std::ssize(a); ++i) {
+    const auto first = static_cast<uint64_t>(a[i]);
+    const auto second = static_cast<uint64_t>(b[i]);
+    const bool rises = expected.dtype() == DType::U64 ? first < second : a[i] < b[i];
+    tally.add(i, static_cast<double>(rises ? second - first : first - second), 0);
+  }
+}
+
+}  // namespace
+
+Tolerance tolerance_for(DType dtype) {
+  switch (dtype) {
+    case DType::F64:
+    case DType::C128: return {1e-9, 1e-10};
+    case DType::F32:
+    case DType::C64: return {2e-4, 2e-5};
+    case DType::F16: return {1e-2, 5e-3};
+    case DType::BF16: return {6e-2, 4e-2};
+    default: return {};
+  }
+}
+
+Difference difference(const Tensor& expected, const Tensor& actual, Tolerance tolerance) {
+  if (expected.dtype() != actual.dtype() || expected.shape() != actual.shape()) return {.same_type = false};
+  Tally tally;
+  if (is_float(expected.dtype()) || is_complex(expected.dtype())) {
+    compare_floats(expected, actual, tolerance, tally);
+  } else if (is_real(expected.dtype())) {
+    compare_integers(expected, actual, tally);
+  } else if (expected.dtype() == DType::String) {
+    for (int64_t i = 0; i < expected.count(); ++i) {
+      if (expected.strings()[i] != actual.strings()[i]) tally.add(i, HUGE_VAL, 0);
+    }
+  } else if (expected != actual) {
+    tally.add(0, HUGE_VAL, 0);
+  }
+  return tally.result();
+}
+
+}  // namespace opgraft::rt

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "runtime/tensor/tensor.hpp"
+
+namespace opgraft::rt {
+
+/// Two numbers agree when they differ by at most `relative` times the larger, plus `absolute`. Rounding errors grow
+/// with the terms of a sum, so where the expected tensor's median magnitude is over 1, `absolute` is scaled by it.
+struct Tolerance {
+  double relative = 0;
+  double absolute = 0;
+};
+
+/// Wide enough for sums to be reordered and for `~` in a pattern. Zero for all but floats and complex numbers.
+Tolerance tolerance_for(DType dtype);
+
+struct Difference {
+  /// False when the dtypes or shapes differ, and then nothing below has a meaning.
+  bool same_type = true;
+  /// The largest absolute difference. Infinite where only one side is finite, or where strings differ.
+  double largest = 0;
+  /// How many elements are outside the tolerance, and the row-major position of the one that is furthest out.
+  int64_t mismatches = 0;
+  int64_t worst = 0;
+
+  bool agrees() const { return same_type && mismatches == 0; }
+};
+
+/// NaN agrees with NaN, and 0 with -0.
+Difference difference(const Tensor& expected, const Tensor& actual, Tolerance tolerance);
+inline Difference difference(const Tensor& expected, const Tensor& actual) {
+  return difference(expected, actual, tolerance_for(expected.dtype()));
+}
+
+}  // namespace opgraft::rt

@@ -69,13 +69,17 @@ void replace_pair(const Model& model, const EncodeFiles& encode, const EncodedFi
   const std::string interim = free_data_path(path);
   write_pair(model, encode(fs::path(interim).filename()), path, interim);
 
-  // The output is whole from here on, and keeps the free name on a file system that has no hard links.
+  // The output is whole from here on. If the rest fails, as it does without hard links, the data keeps the free name.
   std::error_code problem;
   fs::remove(data_path, problem);
   fs::create_hard_link(interim, data_path, problem);
   if (problem) return;
-  file.commit();
-  fs::remove(interim, problem);
+  try {
+    file.commit();
+    fs::remove(interim, problem);
+  } catch (const Error&) {
+    fs::remove(data_path, problem);
+  }
 }
 
 }  // namespace
@@ -100,6 +104,7 @@ std::shared_ptr<const InputFile> open_data_file(const std::string& model_path, s
       leaves_folder(real.lexically_relative(resolve(model).parent_path()))) {
     refuse("which links to a file outside the model's folder");
   }
+  if (!fs::is_regular_file(real, problem)) refuse("which is not a file");
   return InputFile::open(real);
 }
 

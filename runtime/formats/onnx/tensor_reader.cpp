@@ -113,7 +113,8 @@ TensorMessage TensorReader::read(const Field& message) {
 
 Tensor TensorReader::read_elements(const Parts& parts, Remainder& remainder) {
   const bool is_string = parts.dtype == DType::String;
-  const bool is_typed = is_string || (!parts.raw && !parts.is_external());
+  const bool has_raw = parts.raw && (parts.raw.number > 0 || parts.count == 0);
+  const bool is_typed = is_string || (!has_raw && !parts.is_external());
   const Key typed_key = tensor_proto::typed_key(parts.dtype);
   std::vector<Field> typed;
   for (const Field& field : parts.others) {

@@ -130,10 +130,10 @@ Tensors run_kernel(Kernel kernel, const KernelCall& call) {
     return results;
   }
   results = kernel(call);
-  require(results.size() >= call.outputs.size(), "one of its outputs has no kernel");
   results.resize(call.outputs.size());
   for (size_t i = 0; i < results.size(); ++i) {
     const KernelCall::Output& expected = call.outputs[i];
+    if (!results[i]) continue;
     require(results[i].dtype() == expected.dtype && (!expected.shape || results[i].shape() == *expected.shape),
             "its operands do not fit the type of its result");
   }

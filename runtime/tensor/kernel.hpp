@@ -68,7 +68,13 @@ using Kernel = Tensors (*)(const KernelCall&);
 /// By the op's name in the op table; null if there is none.
 Kernel find_kernel(std::string_view op);
 
-/// One tensor for each of `call.outputs`, and of that type. Large results may be deferred. Throws `Declined`.
+/// One tensor for each of `call.outputs`, and of that type, or a false one for an optional output that this use of
+/// the op does not give. Large results may be deferred. Throws `Declined`.
 Tensors run_kernel(Kernel kernel, const KernelCall& call);
+
+/// The same tensor, computed now if it is deferred.
+inline Tensor computed(const Tensor& tensor) {
+  return tensor.is_deferred() ? Tensor::from_bytes(tensor.dtype(), tensor.shape(), tensor.bytes()) : tensor;
+}
 
 }  // namespace opgraft::rt

@@ -12,7 +12,4 @@ using ReadBody = std::function<GraphId(const Field& graph)>;
 Attribute read_attribute(Source& source, const Field& message, Model& model, TensorReader& tensors,
                          const ReadBody& read_body);
 
-/// What a Constant node with these attributes gives; no tensor if that is sparse or depends on a caller.
-Tensor constant_of(const Attributes& attributes);
-
 }  // namespace opgraft::rt::onnx

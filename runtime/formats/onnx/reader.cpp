@@ -8,6 +8,7 @@
 #include "runtime/formats/onnx.hpp"
 #include "runtime/formats/onnx/attribute_reader.hpp"
 #include "runtime/formats/onnx/scopes.hpp"
+#include "runtime/graph/constant.hpp"
 
 namespace opgraft::rt {
 namespace onnx {
@@ -434,7 +435,7 @@ class Reader {
 
   void store_constant(NodeId node) {
     const ValueId value = model_.output(node);
-    Tensor tensor = constant_of(model_.attributes(node));
+    Tensor tensor = constant_given_by(model_.attributes(node));
     if (!value || !tensor) return;
     model_[value].type = model_.types.of(tensor);
     model_[value].stored = model_.store(std::move(tensor));

@@ -208,6 +208,7 @@ struct GraphItem : Item {
   std::vector<Statement> statements;
   /// Set by the checker. A `Body` shares the frame of the graph around it.
   uint32_t frame_size = 0;
+  uint32_t first_input_slot = 0;
 };
 
 /// `test "name" { given graph  apply steps  expect .. }`.

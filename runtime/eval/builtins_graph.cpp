@@ -1,0 +1,145 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/eval/builtins.hpp"
+#include "runtime/eval/data.hpp"
+#include "runtime/eval/emit.hpp"
+#include "runtime/graph/copy.hpp"
+
+namespace opgraft::rt {
+namespace {
+
+using Kind = Object::Kind;
+using Arguments = Builtin::Arguments;
+
+Object rank(Session& session, Arguments a) {
+  const auto shape = shape_of(session.model, a[0]);
+  return shape ? Object::integer(std::ssize(*shape)) : Object::unknown();
+}
+
+Object shape(Session& session, Arguments a) {
+  const auto dims = shape_of(session.model, a[0]);
+  return dims ? Object::dims(*dims) : Object::unknown();
+}
+
+Object dtype(Session& session, Arguments a) { return Object::dtype(dtype_of(session.model, a[0])); }
+
+Object values(Session& session, Arguments a) { return values_of(session, a[0].single()); }
+
+Object is_const(Session& session, Arguments a) { return Object::boolean(is_constant(session, a[0].single())); }
+
+template <bool (*Test)(DType)>
+Object has_dtype(Session& session, Arguments a) {
+  const DType dtype = dtype_of(session.model, a[0]);
+  return dtype == DType::Unknown ? Object::unknown() : Object::boolean(Test(dtype));
+}
+
+/// Of the node that gives the value, or else of the value.
+Object name(Session& session, Arguments a) {
+  const Model& model = session.model;
+  const Object& object = a[0].single();
+  if (!object.is(Kind::Value) && !(object.is(Kind::None) && object.absent_from())) expected("a graph value", object);
+  const NodeId node = object.is(Kind::Value) ? model[object.value()].producer : object.absent_from();
+  if (node && !model[node].name.empty()) return Object::borrowed_string(model[node].name);
+  if (object.is(Kind::Value)) return Object::borrowed_string(model[object.value()].name);
+  const auto first = std::find_if(model.outputs(node).begin(), model.outputs(node).end(), [](ValueId v) { return bool{v}; });
+  return Object::borrowed_string(first == model.outputs(node).end() ? "" : model[*first].name);
+}
+
+/// Names only what the rule has built: a rule has no side effects.
+Object named(Session& session, Arguments a) {
+  if (!a[1].is(Kind::String)) expected("a name", a[1]);
+  const Object& first = a[0].is(Kind::List) && !a[0].items().empty() ? a[0].items()[0] : a[0];
+  if (!first.is(Kind::Value) || first.value().index < site_of(session).first_new_value) return a[0];
+  Model& model = session.model;
+  const std::string_view text = model.keep(a[1].text());
+  if (const NodeId node = model[first.value()].producer) {
+    model[node].name = text;
+    model[node].name_is_wish = true;
+  } else if (model[first.value()].kind == Value::Kind::Constant) {
+    model[first.value()].name = text;
+    model[first.value()].name_is_wish = true;
+  }
+  return a[0];
+}
+
+Object inlined(Session& session, Arguments a) {
+  if (!a[0].is(Kind::Body)) expected("a body", a[0]);
+  Model& model = session.model;
+  const std::vector<Port> inputs = model[a[0].body()].inputs;
+  if (inputs.size() != a.size() - 1) throw Fault{fmt::format("this body has {} inputs, not {}", inputs.size(), a.size() - 1)};
+  std::vector<ValueId> arguments;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    arguments.push_back(materialise(session, a[i + 1], model.type(inputs[i].value).dtype));
+    if (!arguments.back()) return Object::unknown();
+  }
+  const Site& site = site_of(session);
+  const uint32_t nodes = model.node_count();
+  std::vector<Object> results;
+  for (const ValueId value : inline_body(model, a[0].body(), arguments, site.graph, site.before)) results.push_back(Object::value(value));
+  session.spend(kStepsForNode * (model.node_count() - nodes));
+  return Object::list(std::move(results));
+}
+
+/// The model's input of that name, which is added if there is none.
+Object input(Session& session, Arguments a) {
+  if (!a[0].is(Kind::String)) expected("a name", a[0]);
+  if (!a[1].is(Kind::Type) && !a[1].is(Kind::DType)) expected("a type", a[1]);
+  Model& model = session.model;
+  Site& site = site_of(session);
+  if (site.new_inputs == nullptr) throw Fault{"`input` belongs in a rule", "a graph lists its inputs after its name"};
+  if (model.function_of(site.graph) != nullptr) return Object::unknown();
+  const TypeId type = type_of(model, a[1]);
+  std::vector<ValueId> all = *site.new_inputs;
+  for (const Port& port : model[Model::kMain].inputs) all.push_back(port.value);
+  for (const ValueId value : all) {
+    if (value.index >= model.value_count() || model[value].kind != Value::Kind::Input || model[value].name != a[0].text()) continue;
+    if (model.types.merge(model[value].type, type)) return Object::value(value);
+    throw Fault{fmt::format("the input '{}' is {}, not {}", a[0].text(), model.types.text(model[value].type), model.types.text(type))};
+  }
+  const ValueId value = model.add_value(Model::kMain, a[0].text());
+  model[value].kind = Value::Kind::Input;
+  model[value].type = type;
+  site.new_inputs->push_back(value);
+  return Object::value(value);
+}
+
+Object random(Session& /*session*/, Arguments a) {
+  if (!a[0].is_whole()) expected("a seed", a[0]);
+  return Object::random(a[0].integer());
+}
+
+/// How many times nodes and outputs read the value.
+Object readers(Session& session, Arguments a) {
+  if (!a[0].is(Kind::Value)) return Object::integer(1);
+  const Model& model = session.model;
+  int64_t count = model[a[0].value()].pinned ? 1 : 0;
+  for (UseId use = model[a[0].value()].first_use; use; use = model[use].next) {
+    count += model[use].user.index < site_of(session).first_new_node ? 1 : 0;
+  }
+  session.spend(count);
+  return Object::integer(count);
+}
+
+}  // namespace
+
+std::vector<Builtin> graph_builtins() {
+  return {
+      {{"rank", 1, 1}, rank},
+      {{"shape", 1, 1}, shape},
+      {{"dtype", 1, 1}, dtype},
+      {{"values", 1, 1}, values},
+      {{"is_const", 1, 1}, is_const, true},
+      {{"is_float", 1, 1}, has_dtype<is_float>},
+      {{"is_integer", 1, 1}, has_dtype<is_integer>},
+      {{"name", 1, 1}, name},
+      {{"named", 2, 2}, named},
+      {{"inline", 1, lang::NativeSignature::kAny}, inlined},
+      {{"input", 2, 2}, input},
+      {{"random", 1, 1}, random},
+      {{"readers", 1, 1}, readers},
+  };
+}
+
+}  // namespace opgraft::rt

@@ -6,6 +6,7 @@
 #include "runtime/eval/data.hpp"
 #include "runtime/eval/emit.hpp"
 #include "runtime/graph/copy.hpp"
+#include "runtime/graph/region.hpp"
 
 namespace opgraft::rt {
 namespace {
@@ -110,6 +111,13 @@ Object random(Session& /*session*/, Arguments a) {
   return Object::random(a[0].integer());
 }
 
+/// Bare data depends on nothing, and nothing on it.
+Object depends_on(Session& session, Arguments a) {
+  const Object& value = a[0].single();
+  const Object& source = a[1].single();
+  return Object::boolean(value.is(Kind::Value) && source.is(Kind::Value) && depends(session.model, value.value(), source.value()));
+}
+
 /// How many times nodes and outputs read the value.
 Object readers(Session& session, Arguments a) {
   if (!a[0].is(Kind::Value)) return Object::integer(1);
@@ -139,6 +147,7 @@ std::vector<Builtin> graph_builtins() {
       {{"input", 2, 2}, input},
       {{"random", 1, 1}, random},
       {{"readers", 1, 1}, readers},
+      {{"depends", 2, 2}, depends_on},
   };
 }
 

@@ -227,9 +227,8 @@ Object sequence_of(Session& session, const Object& object) {
   if (object.is(Kind::String)) {
     std::vector<Object> characters;
     const std::string_view text = object.text();
-    for (size_t begin = 0, end = 1; begin < text.size(); begin = end++) {
-      while (end < text.size() && is_continuation(text[end])) ++end;
-      characters.push_back(Object::string(std::string(text.substr(begin, end - begin))));
+    for (size_t begin = 0; begin < text.size(); begin += characters.back().text().size()) {
+ characters.push_back(Object::string(std::string(text.substr(begin, first_character(text.substr(begin)).size))));
     }
     return Object::list(std::move(characters));
   }

@@ -232,7 +232,7 @@ NodeId build_node(Session& session, const OpCall& call) {
   const auto is_imported = [&](const OpVersion& version) {
     const std::string_view domain = version.family->domain;
     return version.covers(session.opset(domain)) &&
-           (function == nullptr || session.moving_opset ||
+           (function == nullptr ||
             std::all_of(function->opsets.begin(), function->opsets.end(),
                         [&](const Opset& own) { return own.domain != domain || version.covers(own.version); }));
   };

@@ -100,8 +100,6 @@ class Session {
   /// Set on reading elements that the value's type does not carry, since a result that did cannot be memoised.
   bool read_elements = false;
   std::shared_ptr<TypeMemo> type_memo;
-  /// During an `opset` step, when functions' imports are about to follow the model's.
-  bool moving_opset = false;
   int depth = 0;
 
   /// Invalidated when a new op is interned.

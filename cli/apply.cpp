@@ -1,0 +1,56 @@
+#include "opgraft/apply.hpp"
+
+#include <charconv>
+
+#include "cli/command.hpp"
+
+namespace opgraft::cli {
+namespace {
+
+struct Arguments {
+  std::string input;
+  std::string output;
+  std::vector<std::string> rules;
+  std::vector<std::string> expect;
+  ApplyOptions options;
+  bool json = false;
+  bool dry_run = false;
+};
+
+std::pair<std::string, size_t> parse_expectation(const std::string& text) {
+  const auto [rule, digits] = split_assignment(text, "--expect", "RULE=N");
+  size_t count = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), count);
+  if (error != std::errc() || *end != '\0') throw UsageError("--expect takes RULE=N, where N is a count, not '" + text + "'");
+  return {rule, count};
+}
+
+int run(Arguments& arguments) {
+  if (arguments.output.empty() && !arguments.dry_run) throw UsageError("", "apply needs an output", "give `-o OUT`, or `--dry-run`");
+  for (const std::string& each : arguments.expect) arguments.options.expect.insert(parse_expectation(each));
+  const Report report = apply(arguments.input, arguments.dry_run ? "" : arguments.output, arguments.rules, arguments.options);
+  print(report.warnings);
+  print(arguments.json ? to_json(report) : to_text(report));
+  return kSuccess;
+}
+
+}  // namespace
+
+Command apply_command() {
+  const auto a = std::make_shared<Arguments>();
+  return {"apply",
+          "Rewrite a model",
+          "opgraft apply model.onnx -r std/hsigmoid -r my.rules -o out.onnx",
+          {
+              {"input", "IN", "The model; the format follows the ending", &a->input, true},
+              {"-o,--output", "OUT", "Where to save it, which may be IN", &a->output},
+              {"-r,--rules", "RULES", "A .rules file or std/NAME; several run in order", &a->rules},
+              {"--skip", "RULE", "Leave this rule or pass out", &a->options.skip},
+              {"--expect", "RULE=N", "Fail unless the rule fires exactly N times", &a->expect},
+              {"--dry-run", "", "Report, and write nothing", &a->dry_run},
+              {"--json", "", "Print the report as JSON", &a->json},
+          },
+          [a] { return run(*a); }};
+}
+
+}  // namespace opgraft::cli

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "opgraft/model.hpp"
+#include "opgraft/rules.hpp"
+
+namespace opgraft {
+
+struct ApplyOptions {
+  /// Rules and passes to leave out.
+  std::vector<std::string> skip;
+  /// The run fails unless these rules fire exactly so often.
+  std::map<std::string, size_t> expect;
+};
+
+struct Report {
+  struct Count {
+    std::string name;
+    size_t count = 0;
+    /// Not one of the standard library's rules or passes.
+    bool is_own = false;
+  };
+  /// Matches that only the model's opset stopped.
+  struct Blocked {
+    std::string rule;
+    std::string op;
+    /// The first that has the op.
+    int opset = 0;
+    size_t count = 0;
+  };
+  struct Seconds {
+    double rules = 0;
+    double load = 0;
+    /// With type inference.
+    double rewrite = 0;
+    double save = 0;
+  };
+
+  /// How often each rule that ran fired, and how many changes each pass made, in the order of the pipeline.
+  std::vector<Count> fired;
+  std::vector<Blocked> blocked;
+  std::map<std::string, size_t> ops_before;
+  std::map<std::string, size_t> ops_after;
+  std::vector<Diagnostic> warnings;
+  Seconds seconds;
+};
+
+/// Rewrites the model in place. After an `Error` it is valid, but may be partly rewritten.
+Report apply(Model& model, const Rules& rules, const ApplyOptions& options = {});
+
+/// The whole job: compiles `rules`, loads `input`, rewrites it, and saves it as `output` unless that is "".
+/// After an `Error` no file has changed.
+Report apply(const std::string& input, const std::string& output, const std::vector<std::string>& rules,
+             const ApplyOptions& options = {});
+
+std::string to_json(const Report& report);
+/// For people.
+std::string to_text(const Report& report);
+
+}  // namespace opgraft

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "opgraft/error.hpp"
+
+namespace opgraft {
+
+namespace rt {
+class Model;
+}
+
+/// A call that is wrong whatever the files hold: an unknown file ending, the name of a rule that is not loaded.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A model in memory. Its large weights stay in their files, which must not change while it lives.
+class Model {
+ public:
+  /// The format follows the file's ending.
+  static Model load(const std::string& path);
+  explicit Model(std::unique_ptr<rt::Model> graph);
+  Model(Model&& other) noexcept;
+  Model& operator=(Model&& other) noexcept;
+  ~Model();
+
+  /// The format follows the file's ending. The file appears whole or not at all, and may be the one that was loaded.
+  void save(const std::string& path);
+  /// Throws `UsageError` if no format that can be written has this ending.
+  static void check_ending(const std::string& path);
+
+  /// How many nodes each op has, in bodies and functions too.
+  std::map<std::string, size_t> op_counts() const;
+
+  rt::Model& internal() const { return *graph_; }
+
+ private:
+  std::unique_ptr<rt::Model> graph_;
+};
+
+}  // namespace opgraft

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "opgraft/error.hpp"
+
+namespace opgraft {
+
+class CompiledRules;
+
+/// Rules files, checked and ready to apply. Immutable, cheap to copy, and safe to share between threads.
+class Rules {
+ public:
+  /// Each is the path of a `.rules` file, or `std/NAME`. They run in this order. Throws `Error` with every mistake.
+  static Rules load(const std::vector<std::string>& files);
+  /// `name` stands for the text in messages, and its imports are relative to it.
+  static Rules parse(std::string text, std::string name = "<rules>");
+
+  explicit Rules(std::shared_ptr<const CompiledRules> compiled) : compiled_(std::move(compiled)) {}
+  const CompiledRules& internal() const { return *compiled_; }
+
+ private:
+  std::shared_ptr<const CompiledRules> compiled_;
+};
+
+/// A file of the standard library.
+struct LibraryEntry {
+  struct Item {
+    std::string name;
+    std::string doc;
+  };
+
+  /// `std/hsigmoid`.
+  std::string name;
+  std::string doc;
+  /// Its own rules and pipelines.
+  std::vector<Item> items;
+};
+
+/// The files of the standard library that can be applied, by name.
+std::vector<LibraryEntry> library_catalogue();
+
+}  // namespace opgraft

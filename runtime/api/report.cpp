@@ -1,0 +1,71 @@
+// A report as JSON and as text.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "opgraft/apply.hpp"
+#include "runtime/support/utf8.hpp"
+
+namespace opgraft {
+namespace {
+
+using Counts = std::map<std::string, size_t>;
+
+/// Constant nodes are weights by another spelling.
+size_t total(const Counts& counts) {
+  size_t sum = 0;
+  for (const auto& [op, count] : counts) sum += op == "Constant" ? 0 : count;
+  return sum;
+}
+
+size_t count_of(const Counts& counts, const std::string& op) { return counts.contains(op) ? counts.at(op) : 0; }
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+  using Json = nlohmann::ordered_json;
+  Json json = {{"rules", Json::object()},
+               {"nodes", {{"before", total(report.ops_before)}, {"after", total(report.ops_after)}}},
+               {"ops", {{"before", report.ops_before}, {"after", report.ops_after}}},
+               {"blocked", Json::array()},
+               {"warnings", Json::array()}};
+  for (const Report::Count& each : report.fired) json["rules"][each.name] = each.count;
+  for (const Report::Blocked& each : report.blocked) {
+    json["blocked"].push_back({{"rule", each.rule}, {"op", each.op}, {"opset", each.opset}, {"count", each.count}});
+  }
+  for (const Diagnostic& warning : report.warnings) json["warnings"].push_back(warning.message);
+  const Report::Seconds& seconds = report.seconds;
+  json["seconds"] = {{"rules", seconds.rules}, {"load", seconds.load}, {"rewrite", seconds.rewrite}, {"save", seconds.save}};
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string to_text(const Report& report) {
+  // The many library rules that found nothing to do are not news.
+  constexpr size_t kFewRules = 4;
+  std::vector<Report::Count> rules = report.fired;
+  std::erase_if(rules, [&](const Report::Count& each) { return each.count == 0 && !each.is_own && report.fired.size() > kFewRules; });
+  Counts changed = report.ops_before;
+  changed.insert(report.ops_after.begin(), report.ops_after.end());
+  std::erase_if(changed, [&](const auto& each) { return count_of(report.ops_before, each.first) == count_of(report.ops_after, each.first); });
+
+  size_t width = std::string_view("all but Constant").size();
+  for (const Report::Count& each : rules) width = std::max(width, each.name.size());
+  for (const auto& each : changed) width = std::max(width, each.first.size());
+  std::string text = rules.empty() ? "no rule fired\n" : fmt::format("{:<{}} {:>8}\n", "rule", width, "fired");
+  for (const Report::Count& each : rules) text += fmt::format("{:<{}} {:>8}\n", printable(each.name), width, each.count);
+
+  const auto row = [&](std::string_view op, auto before, auto after) { text += fmt::format("{:<{}} {:>8} {:>8}\n", op, width, before, after); };
+  text += "\n";
+  row("op", "before", "after");
+  for (const auto& each : changed) row(printable(each.first), count_of(report.ops_before, each.first), count_of(report.ops_after, each.first));
+  row(report.ops_before.contains("Constant") || report.ops_after.contains("Constant") ? "all but Constant" : "all", total(report.ops_before), total(report.ops_after));
+
+  if (!report.blocked.empty()) text += "\n";
+  for (const Report::Blocked& each : report.blocked) {
+    text += fmt::format("opset {} has {}, with which `{}` would fire {} time{}\n", each.opset, each.op, each.rule, each.count, each.count == 1 ? "" : "s");
+  }
+  return text;
+}
+
+}  // namespace opgraft

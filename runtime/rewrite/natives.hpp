@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/eval/session.hpp"
+
+namespace opgraft::rt {
+
+/// The built-in functions and passes.
+const Natives& standard_natives();
+
+/// Tells the checker of these natives.
+void declare_natives(const Natives& natives, lang::Request& request);
+
+}  // namespace opgraft::rt

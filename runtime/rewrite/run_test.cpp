@@ -21,7 +21,7 @@ bool has_expected_outputs(Session& session, const lang::Test& test, std::span<co
   Object subject = Object::value(outputs[0]);
   if (outputs.size() > 1 && test.expected.kind == lang::Pattern::Kind::List) {
     std::vector<Object> all(outputs.size());
-    std::transform(outputs.begin(), outputs.end(), all.begin(), Object::value);
+    std::transform(outputs.begin(), outputs.end(), all.begin(), [](ValueId value) { return Object::value(value); });
     subject = Object::list(std::move(all));
   } else if (outputs.size() > 1) {
     const NodeId node = model[outputs[0]].producer;
@@ -46,7 +46,9 @@ std::vector<Diagnostic> run_test(const lang::Program& program, const Natives& na
   const lang::Span span = item.expected.span.source != nullptr ? item.expected.span : item.name.span;
   Model model;
   Session session(program, natives, model);
-  const auto failure = [&](std::string message) { return std::vector{lang::diagnose(span, std::move(message), "the result is\n" + show(model))}; };
+  const auto failure = [&](std::string message) {
+    return std::vector{lang::diagnose(span, std::move(message), "the result is\n" + show(model))};
+  };
   bool is_built = false;
   try {
     build_model(session, *test.graph);
@@ -55,13 +57,17 @@ std::vector<Diagnostic> run_test(const lang::Program& program, const Natives& na
     const size_t changes = Driver(session, {.is_strict = true}).run(test.steps);
     infer_all(session);
     if (item.expect == Expect::Error) return failure("expected an error, but there was none");
-    if (item.expect == Expect::Unchanged) return changes == 0 ? std::vector<Diagnostic>() : failure("the graph changed");
+    if (item.expect == Expect::Unchanged)
+      return changes == 0 ? std::vector<Diagnostic>() : failure("the graph changed");
     if (has_expected_outputs(session, test, inputs)) return {};
-    return failure(changes == 0 ? "nothing fired, and the graph is not the expected one" : "the result is not the expected one");
+    return failure(changes == 0 ? "nothing fired, and the graph is not the expected one"
+                                : "the result is not the expected one");
   } catch (const Error& error) {
     const auto has_text = [&](const Diagnostic& d) { return d.message.find(item.expected.text) != std::string::npos; };
     const std::vector<Diagnostic>& all = error.diagnostics();
-    return is_built && item.expect == Expect::Error && std::any_of(all.begin(), all.end(), has_text) ? std::vector<Diagnostic>() : all;
+    return is_built && item.expect == Expect::Error && std::any_of(all.begin(), all.end(), has_text)
+               ? std::vector<Diagnostic>()
+               : all;
   }
 }
 

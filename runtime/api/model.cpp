@@ -5,6 +5,7 @@
 #include "runtime/formats/kaldi.hpp"
 #include "runtime/formats/mxnet.hpp"
 #include "runtime/formats/onnx.hpp"
+#include "runtime/formats/openvino.hpp"
 #include "runtime/graph/model.hpp"
 
 namespace opgraft {
@@ -17,11 +18,9 @@ struct Format {
 };
 
 constexpr Format kFormats[] = {
-    {".onnx", rt::read_onnx, rt::write_onnx},
-    {".mdl", rt::read_kaldi, nullptr},
-    {".raw", rt::read_kaldi, nullptr},
-    {".txt", rt::read_kaldi, nullptr},
-    {".json", rt::read_mxnet, nullptr},
+    {".onnx", rt::read_onnx, rt::write_onnx}, {".xml", rt::read_openvino, rt::write_openvino},
+    {".mdl", rt::read_kaldi, nullptr},        {".raw", rt::read_kaldi, nullptr},
+    {".txt", rt::read_kaldi, nullptr},        {".json", rt::read_mxnet, nullptr},
 };
 
 const Format& format_of(const std::string& path, bool to_write) {
@@ -53,7 +52,8 @@ void Model::check_ending(const std::string& path) { format_of(path, true); }
 std::map<std::string, size_t> Model::op_counts() const {
   const rt::Model& model = *graph_;
   std::vector<size_t> by_id(model.op_count());
-  for (rt::NodeId node{0}; node.index < model.node_count(); ++node.index) by_id[model[node].op.index] += model[node].alive ? 1 : 0;
+  for (rt::NodeId node{0}; node.index < model.node_count(); ++node.index)
+    by_id[model[node].op.index] += model[node].alive ? 1 : 0;
   std::map<std::string, size_t> counts;
   for (rt::OpId op{0}; op.index < model.op_count(); ++op.index) {
     if (op != rt::Model::kSink && by_id[op.index] > 0) counts[model[op].full_name()] += by_id[op.index];

@@ -33,30 +33,47 @@ std::string data_path_for(const Model& model, const std::string& path) {
   return must_stay ? free_data_path(path) : usual;
 }
 
-/// Writes a model and a data file that no existing model names. Links are replaced and not followed, because the two
-/// must end up side by side.
-void write_pair(const Model& model, const EncodedFiles& encoded, const std::string& path,
-                const std::string& data_path) {
-  OutputFile file(path, OutputFile::Link::Replace);
-  OutputFile data(data_path, OutputFile::Link::Replace);
-  // Weights are as private as their model.
-  std::error_code ignored;
-  const fs::file_status old = fs::status(path, ignored);
-  if (fs::exists(old)) data.set_permissions(static_cast<unsigned>(old.permissions()));
-  encoded.write_model(file);
-  write_tensors(data, encoded.data);
-  check_inputs_unchanged(model);
-  if (fs::exists(old)) {
-    data.sync();
-    file.sync();
+/// A model and its data, written but not yet in place. Links are replaced and not followed, because the two must end
+/// up side by side.
+class Pair {
+ public:
+  Pair(const Model& model, const EncodedFiles& encoded, const std::string& path, const std::string& data_path)
+      : file_(path, OutputFile::Link::Replace), data_(data_path, OutputFile::Link::Replace) {
+    // Weights are as private as their model.
+    std::error_code missing;
+    const fs::file_status old = fs::status(path, missing);
+    if (fs::exists(old)) data_.set_permissions(static_cast<unsigned>(old.permissions()));
+    encoded.write_model(file_);
+    write_tensors(data_, encoded.data);
+    check_inputs_unchanged(model);
+    if (fs::exists(old)) {
+      data_.sync();
+      file_.sync();
+    }
   }
-  data.commit();
-  try {
-    file.commit();
-  } catch (const Error&) {
-    fs::remove(data_path, ignored);
-    throw;
+
+  /// No model may be using the data file's name.
+  void commit() {
+    data_.commit();
+    try {
+      file_.commit();
+    } catch (const Error&) {
+      std::error_code ignored;
+      fs::remove(data_.path(), ignored);
+      throw;
+    }
   }
+
+ private:
+  OutputFile file_;
+  OutputFile data_;
+};
+
+/// `NAME.old.EXTENSION`, with as many `.old` as it takes to be free.
+fs::path name_aside(fs::path path) {
+  const std::string extension = path.extension();
+  while (is_taken(path)) path.replace_extension(".old" + extension);
+  return path;
 }
 
 /// Two files cannot be replaced at once. So the new model first names its data by a free name, and only then, when
@@ -67,7 +84,7 @@ void replace_pair(const Model& model, const EncodeFiles& encode, const EncodedFi
   encoded.write_model(file);
   file.sync();
   const std::string interim = free_data_path(path);
-  write_pair(model, encode(fs::path(interim).filename()), path, interim);
+  Pair(model, encode(fs::path(interim).filename()), path, interim).commit();
 
   // The output is whole from here on. If the rest fails, as it does without hard links, the data keeps the free name.
   std::error_code problem;
@@ -119,8 +136,32 @@ void save_with_data(const Model& model, const std::string& path, const EncodeFil
   } else if (is_taken(path) && is_taken(data_path)) {
     replace_pair(model, encode, encoded, path, data_path);
   } else {
-    write_pair(model, encoded, path, data_path);
+    Pair(model, encoded, path, data_path).commit();
   }
+}
+
+void save_with_fixed_data(const Model& model, const std::string& path, const std::string& data_path,
+                          const EncodedFiles& encoded) {
+  std::error_code problem;
+  if (is_input_file(model, data_path) && !is_input_file(model, path) && !fs::is_symlink(data_path, problem)) {
+    throw Error(data_path, "cannot write: it holds the input's weights");
+  }
+  Pair pair(model, encoded, path, data_path);
+  std::vector<std::pair<fs::path, fs::path>> moved;
+  try {
+    for (const std::string& old : {path, data_path}) {
+      if (!is_taken(old)) continue;
+      const fs::path aside = name_aside(old);
+      fs::rename(old, aside, problem);
+      if (problem) throw Error(old, "cannot write: " + problem.message());
+      moved.emplace_back(old, aside);
+    }
+    pair.commit();
+  } catch (const Error&) {
+    for (auto each = moved.rbegin(); each != moved.rend(); ++each) fs::rename(each->second, each->first, problem);
+    throw;
+  }
+  for (const auto& [old, aside] : moved) fs::remove(aside, problem);
 }
 
 }  // namespace opgraft::rt

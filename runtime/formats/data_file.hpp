@@ -26,4 +26,9 @@ using EncodeFiles = std::function<EncodedFiles(const std::string& data_name)>;
 /// At every moment the model under `path` is whole, the old or the new, and so is the data file that it names.
 void save_with_data(const Model& model, const std::string& path, const EncodeFiles& encode);
 
+/// For a format whose data file has one possible name. The old pair steps aside, as `NAME.old.*`, before the new one
+/// takes its place, so that a killed process loses neither file and never leaves a model with another's weights.
+void save_with_fixed_data(const Model& model, const std::string& path, const std::string& data_path,
+                          const EncodedFiles& encoded);
+
 }  // namespace opgraft::rt

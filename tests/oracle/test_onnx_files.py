@@ -5,14 +5,13 @@ import resource
 import shutil
 import signal
 import stat
-import subprocess
 
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from support import OPGRAFT, apply, assert_close, opgraft, run_ort
+from support import apply, assert_close, opgraft, run_ort
 
 FEEDS = {"x": np.ones(1000, np.float32)}
 
@@ -208,23 +207,17 @@ def test_replacing_an_output_gives_the_same_files_as_writing_it_anew(tmp_path):
 @pytest.mark.parametrize("in_place", [False, True])
 @pytest.mark.parametrize("fault", ["signal=KILL", "error=ENOSPC"])
 @pytest.mark.parametrize("call", ["pwrite64", "fdatasync", "linkat", "/^link$", "/^rename", "/^unlink"])
-def test_a_fault_at_any_step_leaves_a_whole_model(tmp_path, call, fault, in_place):
-    if subprocess.run("strace true", shell=True, capture_output=True).returncode != 0:
-        pytest.skip("strace cannot run here")
+def test_a_fault_at_any_step_leaves_a_whole_model(with_faults, call, fault, in_place):
     old, new = (run_ort(weighted(seed), FEEDS)[0].tobytes() for seed in (0 if in_place else 1, 0))
-    for step in range(1, 100):
-        source = save_external(tmp_path / str(step) / "m.onnx", size_threshold=0)
-        target = source if in_place else save_external(source.with_name("out.onnx"), seed=1)
-        before = contents(source.parent)
-        strace = ["strace", "-e", f"trace=?{call}", "-e", f"inject=?{call}:{fault}:when={step}"]
-        done = subprocess.run([*strace, OPGRAFT, "apply", source, "-o", target], capture_output=True, text=True)
+    for folder, run in with_faults(call, fault):
+        source = save_external(folder / "m.onnx", size_threshold=0)
+        target = source if in_place else save_external(folder / "out.onnx", seed=1)
+        before = contents(folder)
+        status = run("apply", source, "-o", target)
         result = run_ort(target, FEEDS)[0].tobytes()
-        assert result == new or (result == old and done.returncode != 0)
-        if done.returncode == 1:
-            assert contents(source.parent) == before
-        if done.returncode == 0 and "INJECTED" not in done.stderr:
-            return
-    pytest.fail("the save never finished")
+        assert result == new or (result == old and status != 0)
+        if status == 1:
+            assert contents(folder) == before
 
 
 def test_a_full_disk_leaves_the_old_output(tmp_path):

@@ -262,11 +262,4 @@ int64_t implied_ir_version(const Model& model) {
   return version;
 }
 
-std::optional<std::string_view> lowering_hint(std::string_view domain) {
-  if (domain == "kaldi") return "lower them with `-r std/kaldi/streaming` or `-r std/kaldi/offline`";
-  if (domain == "mx") return "lower them with `-r std/mxnet/to_onnx`";
-  if (domain == "ov") return "save an OpenVINO model as .xml";
-  return std::nullopt;
-}
-
 }  // namespace opgraft::rt::onnx

@@ -57,7 +57,4 @@ float narrow(double number);
 /// The oldest IR version that has the model's opsets and functions.
 int64_t implied_ir_version(const Model& model);
 
-/// For the domain of another format's ops, what to tell a user who wants them in ONNX; none for any other domain.
-std::optional<std::string_view> lowering_hint(std::string_view domain);
-
 }  // namespace opgraft::rt::onnx

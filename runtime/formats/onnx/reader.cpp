@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "opgraft/error.hpp"
+#include "runtime/formats/foreign_ops.hpp"
 #include "runtime/formats/onnx.hpp"
 #include "runtime/formats/onnx/attribute_reader.hpp"
 #include "runtime/formats/onnx/scopes.hpp"
@@ -103,7 +104,7 @@ class Reader {
     if (!version) remainder.add_note(note::kAbsent, "version");
     const std::string_view name = domain.number == 0 ? "" : remainder.domain(domain);
     // This tells the writer that the domain is the file's own, and not another format's.
-    if (lowering_hint(name)) remainder.add_note(note::kDomain, name);
+    if (is_format_domain(name)) remainder.add_note(note::kDomain, name);
     return {std::string(name), static_cast<int>(version.number), model_.intern(remainder.take())};
   }
 

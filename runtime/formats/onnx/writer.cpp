@@ -11,6 +11,7 @@
 #include <set>
 
 #include "opgraft/error.hpp"
+#include "runtime/formats/foreign_ops.hpp"
 #include "runtime/formats/onnx/parts.hpp"
 #include "runtime/graph/order.hpp"
 
@@ -71,7 +72,7 @@ class Writer {
 
   void write_model() {
     using namespace model_proto;
-    refuse_foreign_ops();
+    refuse_foreign_ops(model_, "ONNX", [&](const Op& op) { return is_foreign(op.domain); });
     if (!has_note(notes_, note::kAbsent, "ir_version")) {
       ir_version_ = noted_number(notes_, note::kIrVersion).value_or(implied_ir_version(model_));
       out_.add_number(kIrVersion, ir_version_);
@@ -101,27 +102,9 @@ class Writer {
   }
 
   bool is_foreign(std::string_view domain) const {
-    return lowering_hint(domain) && std::none_of(model_.opsets.begin(), model_.opsets.end(), [&](const Opset& opset) {
-             return has_note(model_[opset.notes], note::kDomain, domain);
-           });
-  }
-
-  void refuse_foreign_ops() const {
-    std::vector<bool> used(model_.op_count());
-    for (NodeId node{0}; node.index < model_.node_count(); ++node.index) {
-      if (model_[node].alive) used[model_[node].op.index] = true;
-    }
-    std::set<std::string> names;
-    std::string_view hint;
-    for (OpId op{0}; op.index < model_.op_count(); ++op.index) {
-      if (!used[op.index] || !is_foreign(model_[op].domain)) continue;
-      names.insert(model_[op].full_name());
-      hint = lowering_hint(model_[op].domain).value_or("");
-    }
-    if (names.empty()) return;
-    std::string list;
-    for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
-    throw Error(model_.path, "cannot save as ONNX, which lacks these ops: " + list, std::string(hint));
+    return is_format_domain(domain) &&
+           std::none_of(model_.opsets.begin(), model_.opsets.end(),
+                        [&](const Opset& opset) { return has_note(model_[opset.notes], note::kDomain, domain); });
   }
 
   void write_opset(Key key, const Opset& opset) {

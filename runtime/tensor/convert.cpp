@@ -7,6 +7,10 @@
 #include <cstring>
 #include <type_traits>
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 namespace opgraft::rt {
 namespace {
 
@@ -39,7 +43,7 @@ uint16_t float_to_half(float number) {
   const uint32_t subnormal = std::bit_cast<uint32_t>(std::abs(number) + 0.5F) - std::bit_cast<uint32_t>(0.5F);
   const uint32_t normal = (magnitude - kRebias + 0xFFFU + (magnitude >> 13U & 1U)) >> 13U;
   const uint32_t finite = choose(magnitude < kLowestNormalHalf, subnormal, normal);
-  const uint32_t special = choose(magnitude > kFloatInfinity, 0x7E00U, 0x7C00U);
+  const uint32_t special = choose(magnitude > kFloatInfinity, 0x7E00U | (magnitude >> 13U & 0x3FFU), 0x7C00U);
   return static_cast<uint16_t>(choose(magnitude < std::bit_cast<uint32_t>(0x1p16F), finite, special) |
                                (bits >> 16U & 0x8000U));
 }
@@ -55,9 +59,9 @@ uint16_t float_to_bfloat(float number) {
 /// A float whose last bit records that digits were lost, so that rounding it further is like rounding `number` once.
 float round_to_odd(double number) {
   const auto nearest = static_cast<float>(number);
-  if (nearest == number) return nearest;
   const auto overshoot = static_cast<uint32_t>(std::abs(nearest) > std::abs(number));
-  return std::bit_cast<float>((std::bit_cast<uint32_t>(nearest) - overshoot) | 1U);
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(nearest) - overshoot) |
+                              static_cast<uint32_t>(nearest != number));
 }
 
 template <typename From, typename To, typename Function>
@@ -72,12 +76,48 @@ void map(const void* source, void* target, size_t count) {
   map<From, To>(source, target, count, [](From value) { return value; });
 }
 
+#ifdef __x86_64__
+__attribute__((target("avx,f16c"))) void convert_eights(bool widen, const void* source, void* target, size_t eights) {
+  for (size_t i = 0; i < eights; ++i) {
+    if (widen) {
+      const __m128i halves = _mm_loadu_si128(static_cast<const __m128i*>(source) + i);
+      _mm256_storeu_ps(static_cast<float*>(target) + 8 * i, _mm256_cvtph_ps(halves));
+    } else {
+      const __m256 floats = _mm256_loadu_ps(static_cast<const float*>(source) + 8 * i);
+      _mm_storeu_si128(static_cast<__m128i*>(target) + i, _mm256_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT));
+    }
+  }
+}
+#endif
+
+/// From f16 to f32 if `widen`, and otherwise back. The processor's own instruction is ten times as fast.
+void convert_halves(bool widen, const void* source, void* target, size_t count) {
+  size_t done = 0;
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("f16c") != 0) {
+    convert_eights(widen, source, target, count / 8);
+    done = count - count % 8;
+  }
+#endif
+  for (; done < count; ++done) {
+    if (widen) {
+      static_cast<float*>(target)[done] = half_to_float(static_cast<const uint16_t*>(source)[done]);
+    } else {
+      static_cast<uint16_t*>(target)[done] = float_to_half(static_cast<const float*>(source)[done]);
+    }
+  }
+}
+
 void load_reals(DType from, const char* source, double* target, size_t count) {
   switch (from) {
     case DType::F64: return map<double, double>(source, target, count);
     case DType::F32: return map<float, double>(source, target, count);
-    case DType::F16: return map<uint16_t, double>(source, target, count, half_to_float);
-    case DType::BF16: return map<uint16_t, double>(source, target, count, bfloat_to_float);
+    case DType::F16:
+    case DType::BF16: {
+      std::array<float, kBlock> floats;
+      convert(from, source, DType::F32, floats.data(), count);
+      return map<float, double>(floats.data(), target, count);
+    }
     default: break;
   }
   const FloatFormat& format = float_format(from);
@@ -120,9 +160,9 @@ void store(const Carrier* source, DType to, char* target, size_t count, Rounding
   if (to == DType::F32) return map<Carrier, float>(source, target, count);
   if (to == DType::Bool) return map<Carrier, uint8_t>(source, target, count, [](Carrier x) { return x != 0; });
   if (to == DType::F16 || to == DType::BF16) {
-    const auto narrow = to == DType::F16 ? float_to_half : float_to_bfloat;
-    return map<Carrier, uint16_t>(source, target, count,
-                                  [=](Carrier x) { return narrow(round_to_odd(static_cast<double>(x))); });
+    std::array<float, kBlock> floats;
+    map<Carrier, float>(source, floats.data(), count, [](Carrier x) { return round_to_odd(static_cast<double>(x)); });
+    return convert(DType::F32, floats.data(), to, target, count);
   }
   if (is_float(to)) {
     const FloatFormat& format = float_format(to);
@@ -177,10 +217,12 @@ void convert(DType from, const void* source, DType to, void* target, size_t coun
   if (count == 0) return;
   if (from == to) {
     std::memcpy(target, source, packed_size(to, count));
-  } else if (from == DType::F16 && to == DType::F32) {
-    map<uint16_t, float>(source, target, count, [](uint16_t x) { return half_to_float(x); });
-  } else if (from == DType::F32 && to == DType::F16) {
-    map<float, uint16_t>(source, target, count, [](float x) { return float_to_half(x); });
+  } else if ((from == DType::F16 && to == DType::F32) || (from == DType::F32 && to == DType::F16)) {
+    convert_halves(to == DType::F32, source, target, count);
+  } else if (from == DType::F32 && to == DType::F64) {
+    map<float, double>(source, target, count);
+  } else if (from == DType::F64 && to == DType::F32) {
+    map<double, float>(source, target, count);
   } else if (from == DType::BF16 && to == DType::F32) {
     map<uint16_t, float>(source, target, count, [](uint16_t x) { return bfloat_to_float(x); });
   } else if (from == DType::F32 && to == DType::BF16) {

@@ -1,7 +1,9 @@
 #include "runtime/tensor/storage.hpp"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -133,33 +135,56 @@ std::shared_ptr<const Storage> keep(const Bytes& bytes) {
   return std::make_shared<SpilledStorage>(bytes);
 }
 
+Bytes compute(const Computation& computation, uint64_t offset, size_t size) {
+  if (computation.piece == 0 || size <= computation.piece) return computation.run(offset, size);
+  const Buffer buffer(size);
+  for (size_t done = 0; done < size; done += computation.piece) {
+    const size_t piece = std::min(computation.piece, size - done);
+    computation.run(offset + done, piece).view().copy(buffer.data() + done, piece);
+  }
+  return buffer.share();
+}
+
 class ComputedStorage final : public Storage {
  public:
-  ComputedStorage(std::function<Bytes()> compute, int depth) : compute_(std::move(compute)), depth_(depth) {}
+  explicit ComputedStorage(Computation computation) : computation_(std::move(computation)) {}
 
   Bytes read(uint64_t offset, size_t size) const override {
     // Computing locks only older storages, so there is no deadlock.
     const std::scoped_lock lock(mutex_);
     if (kept_) return kept_->read(offset, size);
-    const Bytes bytes = compute_();
-    if (++computations_ == kMaxComputations) kept_ = keep(bytes);
+    const bool is_last = work_ >= (kMaxComputations - 1) * computation_.size;
+    const bool wants_all = is_last || is_all_or_nothing();
+    Bytes bytes = wants_all ? compute(computation_, 0, computation_.size) : compute(computation_, offset, size);
+    work_ += bytes.size;
+    if (is_last) kept_ = keep(bytes);
+    if (size == bytes.size) return bytes;
     // A part is copied, or it would hold the whole in memory.
-    return size == bytes.size ? bytes : Bytes::copy_of(bytes.view().substr(offset, size));
+    return Bytes::copy_of(bytes.view().substr(offset, size));
   }
 
-  int depth() const override { return depth_; }
+  int depth() const override { return computation_.depth; }
+  bool is_all_or_nothing() const override { return computation_.piece == 0; }
 
  private:
-  std::function<Bytes()> compute_;
-  int depth_;
+  Computation computation_;
   mutable std::mutex mutex_;
-  mutable int computations_ = 0;
+  mutable uint64_t work_ = 0;
   mutable std::shared_ptr<const Storage> kept_;
 };
 
+/// Faulting a large buffer in by small pages takes several times as long as filling it.
+void prefer_huge_pages([[maybe_unused]] char* data, [[maybe_unused]] size_t size) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{2} << 20U;
+  void* start = data;
+  if (std::align(kHugePage, kHugePage, start, size) != nullptr) madvise(start, size - size % kHugePage, MADV_HUGEPAGE);
+#endif
+}
+
 }  // namespace
 
-Buffer::Buffer(size_t size) : data_(new char[size]), size_(size) {}
+Buffer::Buffer(size_t size) : data_(new char[size]), size_(size) { prefer_huge_pages(data_.get(), size); }
 
 Bytes Bytes::copy_of(std::string_view bytes) {
   const Buffer buffer(bytes.size());
@@ -173,9 +198,9 @@ std::shared_ptr<const Storage> file_storage(std::shared_ptr<const InputFile> fil
   return std::make_shared<FileStorage>(std::move(file), offset);
 }
 
-std::shared_ptr<const Storage> computed_storage(std::function<Bytes()> compute, int depth) {
-  if (depth > kMaxDeferredDepth) return keep(compute());
-  return std::make_shared<ComputedStorage>(std::move(compute), depth);
+std::shared_ptr<const Storage> computed_storage(Computation computation) {
+  if (computation.depth > kMaxDeferredDepth) return keep(compute(computation, 0, computation.size));
+  return std::make_shared<ComputedStorage>(std::move(computation));
 }
 
 }  // namespace opgraft::rt

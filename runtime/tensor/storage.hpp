@@ -44,11 +44,23 @@ class Storage {
   virtual Bytes read(uint64_t offset, size_t size) const = 0;
   /// How many computations stand behind each other to give the bytes; 0 when they are at hand.
   virtual int depth() const { return 0; }
+  /// Whether any read costs as much as reading everything.
+  virtual bool is_all_or_nothing() const { return false; }
 };
 
 std::shared_ptr<const Storage> memory_storage(Bytes bytes);
 std::shared_ptr<const Storage> file_storage(std::shared_ptr<const InputFile> file, uint64_t offset);
-/// Runs `compute` for each read, within the limits above. What has to be kept goes to a temporary file if it is large.
-std::shared_ptr<const Storage> computed_storage(std::function<Bytes()> compute, int depth);
+
+/// How to compute `size` bytes.
+struct Computation {
+  std::function<Bytes(uint64_t offset, size_t size)> run;
+  size_t size = 0;
+  /// The most bytes to ask for at a time; 0 if they come only all together.
+  size_t piece = 0;
+  int depth = 1;
+};
+
+/// Computes for each read, within the limits above. What has to be kept goes to a temporary file if it is large.
+std::shared_ptr<const Storage> computed_storage(Computation computation);
 
 }  // namespace opgraft::rt

@@ -20,6 +20,9 @@ struct Tensor::State {
   /// Throws unless the shape is one that a tensor can have.
   State(DType element_type, Shape dims);
 
+  void defer(std::span<const Tensor> sources, std::function<Tensor(int64_t, int64_t)> compute, int64_t piece,
+             Sampler picker);
+
   DType dtype;
   Shape shape;
   int64_t count;
@@ -43,6 +46,8 @@ namespace {
 constexpr int64_t kMaxElements = int64_t{1} << 58U;
 /// Elements read at a time from a file. A multiple of 8, so that each piece starts on a byte.
 constexpr int64_t kPieceElements = int64_t{1} << 18U;
+/// Elements of a mapped tensor that are computed at a time.
+constexpr int64_t kMappedElements = 16'000;
 /// A tensor of more elements is judged by a sample first.
 constexpr int64_t kMaxUnsampled = 1024;
 constexpr size_t kSampleSize = 8;
@@ -131,6 +136,21 @@ Tensor::State::State(DType element_type, Shape dims)
   }
 }
 
+void Tensor::State::defer(std::span<const Tensor> sources, std::function<Tensor(int64_t, int64_t)> compute,
+                          int64_t piece, Sampler picker) {
+  int depth = 1;
+  for (const Tensor& source : sources) depth = std::max(depth, source ? source.state_->storage->depth() + 1 : 0);
+  const auto run = [compute = std::move(compute), piece, all = count, width = packed_size(dtype, 1)](uint64_t at,
+                                                                                                     size_t size) {
+    const Tensor result =
+        piece == 0 ? compute(0, all) : compute(static_cast<int64_t>(at / width), static_cast<int64_t>(size / width));
+    require_count(result.dtype(), result.shape(), size, result.byte_size(), "bytes");
+    return result.bytes();
+  };
+  storage = computed_storage({run, byte_size, packed_size(dtype, piece), depth});
+  if (storage->depth() > 0) sampler = std::move(picker);
+}
+
 Tensor Tensor::from_bytes(DType dtype, Shape shape, Bytes bytes) {
   auto state = std::make_shared<State>(dtype, std::move(shape));
   if (dtype == DType::String) throw Error("a tensor of strings cannot be made of raw bytes");
@@ -174,16 +194,19 @@ Tensor Tensor::deferred(DType dtype, Shape shape, std::span<const Tensor> source
                         Sampler sampler) {
   if (info(dtype).bits == 0) return compute();
   auto state = std::make_shared<State>(dtype, std::move(shape));
-  int depth = 1;
-  for (const Tensor& source : sources) depth = std::max(depth, source ? source.state_->storage->depth() + 1 : 0);
-  state->storage = computed_storage(
-      [compute = std::move(compute), size = state->byte_size] {
-        const Tensor result = compute();
-        require_count(result.dtype(), result.shape(), size, result.byte_size(), "bytes");
-        return result.bytes();
-      },
-      depth);
-  if (state->storage->depth() > 0) state->sampler = std::move(sampler);
+  state->defer(sources, [compute = std::move(compute)](int64_t, int64_t) { return compute(); }, 0, std::move(sampler));
+  return Tensor(std::move(state));
+}
+
+Tensor Tensor::mapped(DType dtype, Shape shape, std::span<const Tensor> sources,
+                      std::function<Tensor(int64_t first, int64_t count)> compute, Sampler sampler) {
+  auto state = std::make_shared<State>(dtype, std::move(shape));
+  // A source of another size is broadcast, and is read whole for each piece.
+  const auto suits = [&](const Tensor& source) {
+    return source.count() == state->count ? source.has_cheap_parts() : source.count() <= kMappedElements;
+  };
+  const bool in_pieces = !is_packed(dtype) && std::all_of(sources.begin(), sources.end(), suits);
+  state->defer(sources, std::move(compute), in_pieces ? kMappedElements : 0, std::move(sampler));
   return Tensor(std::move(state));
 }
 
@@ -192,12 +215,14 @@ const Shape& Tensor::shape() const { return state_->shape; }
 int64_t Tensor::count() const { return state_->count; }
 uint64_t Tensor::byte_size() const { return state_->byte_size; }
 bool Tensor::is_deferred() const { return state_->storage->depth() > 0; }
+bool Tensor::has_cheap_parts() const { return info(dtype()).bits >= 8 && !state_->storage->is_all_or_nothing(); }
 
 Bytes Tensor::bytes() const { return state_->storage->read(state_->offset, byte_size()); }
 
 void Tensor::stream(const std::function<void(std::string_view)>& sink) const {
   const uint64_t size = byte_size();
-  const uint64_t piece = is_deferred() || info(dtype()).bits == 0 ? size : packed_size(dtype(), kPieceElements);
+  const bool at_once = state_->storage->is_all_or_nothing() || info(dtype()).bits == 0;
+  const uint64_t piece = at_once ? size : packed_size(dtype(), kPieceElements);
   for (uint64_t done = 0; done < size; done += piece) {
     sink(state_->storage->read(state_->offset + done, std::min(piece, size - done)).view());
   }
@@ -232,6 +257,7 @@ Tensor Tensor::reshaped(Shape shape) const {
 }
 
 Tensor Tensor::part(int64_t first, Shape shape) const {
+  if (first == 0 && element_count(shape) == count()) return reshaped(std::move(shape));
   auto state = std::make_shared<State>(dtype(), std::move(shape));
   if (info(dtype()).bits < 8 || first < 0 || state->count > count() - first) {
     throw Error(fmt::format("{} has no part {} at {}", type_text(dtype(), state_->shape),
@@ -281,8 +307,9 @@ Tensor Tensor::cast(DType to) const {
     return converted(source.dtype(), source.bytes().data.get(), source.count(), to, source.shape());
   };
   if (packed_size(to, count()) < kLargeTensorBytes) return at_once(*this);
-  return deferred(
-      to, shape(), {this, 1}, [at_once, source = *this] { return at_once(source); },
+  return mapped(
+      to, shape(), {this, 1},
+      [at_once, source = *this](int64_t first, int64_t count) { return at_once(source.part(first, {count})); },
       [at_once, source = *this](std::span<const int64_t> positions) { return at_once(source.sample(positions)); });
 }
 

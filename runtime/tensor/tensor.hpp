@@ -52,6 +52,10 @@ class Tensor {
   /// have to compute it.
   static Tensor deferred(DType dtype, Shape shape, std::span<const Tensor> sources, std::function<Tensor()> compute,
                          Sampler sampler = nullptr);
+  /// The same, for elements that each depend on the ones at their position in `sources`. `compute` gives a run of
+  /// them, so a chain of such tensors streams through the cache with no large buffer.
+  static Tensor mapped(DType dtype, Shape shape, std::span<const Tensor> sources,
+                       std::function<Tensor(int64_t first, int64_t count)> compute, Sampler sampler);
 
   explicit operator bool() const { return state_ != nullptr; }
   DType dtype() const;
@@ -59,9 +63,11 @@ class Tensor {
   int64_t count() const;
   uint64_t byte_size() const;
   bool is_deferred() const;
+  /// Whether `part` applies, and reaches some elements without the cost of the rest.
+  bool has_cheap_parts() const;
 
   Bytes bytes() const;
-  /// Gives the bytes to `sink` in order, in pieces of bounded size when they are in a file.
+  /// Gives the bytes to `sink` in order, in pieces of bounded size where they can be had in pieces.
   void stream(const std::function<void(std::string_view)>& sink) const;
   const std::vector<std::string>& strings() const;
   std::vector<int64_t> integers() const;
@@ -72,7 +78,7 @@ class Tensor {
 
   /// The same elements, shared.
   Tensor reshaped(Shape shape) const;
-  /// A run of the elements from row-major position `first`, shared. Not for strings or types of under 8 bits.
+  /// A run of the elements from row-major position `first`, shared. Of strings and packed types, only the whole.
   Tensor part(int64_t first, Shape shape) const;
   /// The elements at these row-major positions, as a vector. For a few: each may be a read from a file.
   Tensor sample(std::span<const int64_t> positions) const;

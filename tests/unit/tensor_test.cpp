@@ -138,6 +138,17 @@ TEST_CASE("a deferred result hashes as its elements do") {
   }
 }
 
+TEST_CASE("arithmetic in pieces broadcasts as it does at once") {
+  const Tensor x = ramp({37, 41, 53});
+  const Tensor scales = ramp({37, 1, 53});
+  const Tensor product = run("Mul", {{x, scales}, {}, {{DType::F32, x.shape()}}}).cast(DType::F64);
+  Reals expected = x.reals();
+  const Reals factors = kernels::expand(scales, x.shape()).reals();
+  for (size_t i = 0; i < expected.size(); ++i) expected[i] *= factors[i];
+  CHECK(product.has_cheap_parts());
+  CHECK(product.reals() == expected);
+}
+
 TEST_CASE("a tiled transpose puts every element where the definition does") {
   for (const DType dtype : {DType::U4, DType::U8, DType::F16, DType::F32, DType::I64}) {
     const Tensor x = ramp({67, 2, 131}, dtype);

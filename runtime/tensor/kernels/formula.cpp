@@ -14,14 +14,20 @@ constexpr int64_t kBlock = 1024;
 /// Gives an operand's elements a block at a time, broadcast and in the carrier type.
 class Reader {
  public:
-  Reader(const Tensor& operand, const Shape& shape, DType carrier)
+  Reader(const Tensor& operand, const Shape& shape, DType carrier, int64_t first, int64_t count)
       : carrier_(carrier),
         is_whole_(operand.count() == extent(shape, 0)),
         dtype_(is_whole_ ? operand.dtype() : carrier),
-        bytes_(operand.cast(dtype_).bytes()),
+        bytes_((is_whole_ ? operand.part(first, {count}) : operand.cast(carrier)).bytes()),
         view_(View::broadcasting(operand.shape(), shape).simplified()),
         index_(view_.axes.size()),
-        block_(packed_size(carrier, std::min(kBlock, extent(shape, 0)))) {}
+        block_(packed_size(carrier, std::min(kBlock, count))) {
+    if (is_whole_) return;
+    position_ = view_.positions({&first, 1})[0];
+    for (size_t axis = index_.size(); axis-- > 0; first /= view_.axes[axis].size) {
+      index_[axis] = first % view_.axes[axis].size;
+    }
+  }
 
   const void* next(int64_t count) {
     if (is_whole_) {
@@ -77,11 +83,12 @@ class Reader {
   Buffer block_;
 };
 
-Tensor compute(const Formula& formula, const Tensors& operands, DType dtype, const Shape& shape) {
-  const int64_t count = affordable_count(shape, dtype);
+/// A run of the result's elements, as a vector.
+Tensor compute(const Formula& formula, const Tensors& operands, DType dtype, const Shape& shape, int64_t first,
+               int64_t count) {
   std::vector<Reader> readers;
   readers.reserve(operands.size());
-  for (const Tensor& operand : operands) readers.emplace_back(operand, shape, formula.carrier);
+  for (const Tensor& operand : operands) readers.emplace_back(operand, shape, formula.carrier, first, count);
   const Buffer result(packed_size(dtype, count));
   const Buffer block(packed_size(formula.carrier, std::min(kBlock, count)));
   for (int64_t done = 0; done < count; done += kBlock) {
@@ -92,7 +99,7 @@ Tensor compute(const Formula& formula, const Tensors& operands, DType dtype, con
     formula.loop(a, b, dtype == formula.carrier ? target : block.data(), size);
     if (dtype != formula.carrier) convert(formula.carrier, block.data(), dtype, target, size);
   }
-  return Tensor::from_bytes(dtype, shape, result.share());
+  return Tensor::from_bytes(dtype, {count}, result.share());
 }
 
 template <typename Number, typename Operation>
@@ -122,13 +129,17 @@ Tensor apply(const Formula& formula, const Tensors& operands, DType dtype, const
     require(operand && is_real(operand.dtype()), "an input does not hold real numbers");
     views.push_back(View::broadcasting(operand.shape(), shape));
   }
-  if (!is_float(formula.carrier) || !is_float(dtype)) return compute(formula, operands, dtype, shape);
-  return when_needed(
-      dtype, shape, operands, [=] { return compute(formula, operands, dtype, shape); },
+  const int64_t total = affordable_count(shape, dtype);
+  if (!is_float(formula.carrier) || !is_float(dtype) || packed_size(dtype, total) < kLargeTensorBytes) {
+    return compute(formula, operands, dtype, shape, 0, total).reshaped(shape);
+  }
+  return Tensor::mapped(
+      dtype, shape, operands,
+      [=](int64_t first, int64_t count) { return compute(formula, operands, dtype, shape, first, count); },
       [=](std::span<const int64_t> steps) {
         Tensors picked;
         for (size_t i = 0; i < operands.size(); ++i) picked.push_back(operands[i].sample(views[i].positions(steps)));
-        return compute(formula, picked, dtype, {std::ssize(steps)});
+        return compute(formula, picked, dtype, {std::ssize(steps)}, 0, std::ssize(steps));
       });
 }
 

@@ -144,9 +144,6 @@ std::pair<int64_t, int64_t> bounds_within(const View& view, int64_t count) {
   return {lowest, highest};
 }
 
-/// Whether `Tensor::part` can reach some of the elements without the cost of the rest.
-bool has_cheap_parts(const Tensor& tensor) { return info(tensor.dtype()).bits >= 8 && !tensor.is_deferred(); }
-
 Tensor copy_concatenated(const Tensors& parts, size_t axis, const Shape& shape) {
   const DType dtype = parts[0].dtype();
   const Buffer result = cells_for(dtype, shape);
@@ -179,7 +176,7 @@ Tensor copy_taken(const Tensor& source, const Lanes& lanes, const Integers& indi
   const Buffer result = cells_for(source.dtype(), shape);
   const size_t run = lanes.inner * cell_width(source.dtype());
   // A few rows of an embedding table are read on their own.
-  const bool by_parts = has_cheap_parts(source) && result.size() * kLargeTensorBytes < source.byte_size() * run;
+  const bool by_parts = source.has_cheap_parts() && result.size() * kLargeTensorBytes < source.byte_size() * run;
   const Bytes cells = by_parts ? Bytes{} : cells_of(source);
   char* target = result.data();
   for (int64_t outer = 0; outer < lanes.outer && result.size() > 0; ++outer) {
@@ -253,7 +250,7 @@ Tensor viewed(const Tensor& source, const View& view) {
   const auto [lowest, highest] = bounds_within(view, source.count());
   View walk = view.simplified();
   Tensor read = source;
-  if (has_cheap_parts(source) && highest - lowest + 1 < source.count()) {
+  if (source.has_cheap_parts() && highest - lowest + 1 < source.count()) {
     read = source.part(lowest, {highest - lowest + 1});
     walk.offset -= lowest;
   }

@@ -1,6 +1,9 @@
 #include "runtime/rewrite/natives.hpp"
 
 #include "runtime/eval/builtins.hpp"
+#include "runtime/eval/cleanup.hpp"
+#include "runtime/eval/fold.hpp"
+#include "runtime/rewrite/lowering.hpp"
 
 namespace opgraft::rt {
 
@@ -10,6 +13,10 @@ const Natives& standard_natives() {
     for (const auto table : {data_builtins, graph_builtins, type_builtins}) {
       for (Builtin& builtin : table()) all.functions.push_back(std::move(builtin));
     }
+    all.passes.push_back({"fold", "Computes every value that is constant, within the growth budget.",
+                          [](Session& session) { return fold_constants(session, lower_compound_ops); }});
+    all.passes.push_back({"dce", "Removes what no output needs.", remove_dead_code});
+    all.passes.push_back({"cse", "Merges equal constants, repeated nodes and shapes that agree.", merge_duplicates});
     return all;
   }();
   return natives;

@@ -21,6 +21,7 @@ constexpr Format kFormats[] = {
     {".onnx", rt::read_onnx, rt::write_onnx}, {".xml", rt::read_openvino, rt::write_openvino},
     {".mdl", rt::read_kaldi, nullptr},        {".raw", rt::read_kaldi, nullptr},
     {".txt", rt::read_kaldi, nullptr},        {".json", rt::read_mxnet, nullptr},
+    {".params", rt::read_mxnet, nullptr},
 };
 
 const Format& format_of(const std::string& path, bool to_write) {

@@ -3,9 +3,25 @@
 #include "runtime/eval/builtins.hpp"
 #include "runtime/eval/cleanup.hpp"
 #include "runtime/eval/fold.hpp"
+#include "runtime/eval/infer.hpp"
+#include "runtime/rewrite/kaldi/passes.hpp"
 #include "runtime/rewrite/lowering.hpp"
 
 namespace opgraft::rt {
+namespace {
+
+/// Names the first such node, since those after it may only be waiting for its type.
+size_t require_standard_ops(Session& session) {
+  const Model& model = session.model;
+  for (const NodeId node : infer_all(session)) {
+    if (model.op(node).domain.empty()) continue;
+    throw Error(model.path, model.describe(node) + " has no conversion to standard ONNX ops",
+                "apply a rule of your own for it first");
+  }
+  return 0;
+}
+
+}  // namespace
 
 const Natives& standard_natives() {
   static const Natives natives = [] {
@@ -17,6 +33,9 @@ const Natives& standard_natives() {
                           [](Session& session) { return fold_constants(session, lower_compound_ops); }});
     all.passes.push_back({"dce", "Removes what no output needs.", remove_dead_code});
     all.passes.push_back({"cse", "Merges equal constants, repeated nodes and shapes that agree.", merge_duplicates});
+    all.passes.push_back(
+        {"require_standard_ops", "Stops the run at an op that is not standard ONNX.", require_standard_ops});
+    for (Pass& pass : kaldi::passes()) all.passes.push_back(std::move(pass));
     return all;
   }();
   return natives;

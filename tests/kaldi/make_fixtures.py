@@ -17,7 +17,7 @@ Floats = NDArray[np.float32]
 
 
 def run(*command: str | Path, given: str = "") -> str:
-    return subprocess.run(command, input=given, capture_output=True, text=True, check=True, timeout=60).stdout
+    return subprocess.run(command, input=given, capture_output=True, text=True, check=True, timeout=10).stdout
 
 
 def spelled(array: Floats) -> str:

@@ -83,6 +83,7 @@ def activate(ops: Any, layer: Any, *rest: Any) -> list[Any]:
     y = layer(rest[-1]) * 4
     arithmetic = [ops.relu(y) + ops.tanh(y) * ops.sigmoid(y) - y, (2 - y) / 3 + 1, ops.broadcast_div(y - 1, y * y + 1)]
     softmaxes = [ops.softmax(y, axis=1, temperature=2), ops.SoftmaxActivation(y), ops.BlockGrad(ops.identity(y))]
+    softmaxes += [ops.SoftmaxOutput(y, y, **flags) for flags in ({}, {"multi_output": True}, {"preserve_shape": True})]
     return [*[each(y) for each in rest[:-1]], *arithmetic, *softmaxes]
 
 
@@ -99,7 +100,7 @@ def main() -> None:
     )
     export("tagger", tagger, words.T)
     export("gru", chain(rnn.GRU(3, 3, layout="NTC"), nn.Dense(4, "relu")), x)
-    export("rnn_tanh", rnn.RNN(3, 2, activation="tanh", bidirectional=True, input_size=WIDTH), x)
+    export("rnn_tanh", chain(rnn.RNN(3, 2, activation="tanh", bidirectional=True, input_size=WIDTH)), x)
     export("rnn_relu", chain(nn.Dense(3, flatten=False, use_bias=False), rnn.RNN(3, 1, activation="relu")), x)
     export("lstm_states", Net(with_states, rnn.LSTM(3, 3)), x, *np.random.randn(2, 3, BATCH, 3))
     export("gru_states", Net(with_states, rnn.GRU(3, 2, bidirectional=True)), x, np.random.randn(4, BATCH, 3))

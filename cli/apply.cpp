@@ -21,14 +21,17 @@ std::pair<std::string, size_t> parse_expectation(const std::string& text) {
   const auto [rule, digits] = split_assignment(text, "--expect", "RULE=N");
   size_t count = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), count);
-  if (error != std::errc() || *end != '\0') throw UsageError("--expect takes RULE=N, where N is a count, not '" + text + "'");
+  if (error != std::errc() || *end != '\0')
+    throw UsageError("--expect takes RULE=N, where N is a count, not '" + text + "'");
   return {rule, count};
 }
 
 int run(Arguments& arguments) {
-  if (arguments.output.empty() && !arguments.dry_run) throw UsageError("", "apply needs an output", "give `-o OUT`, or `--dry-run`");
+  if (arguments.output.empty() && !arguments.dry_run)
+    throw UsageError("", "apply needs an output", "give `-o OUT`, or `--dry-run`");
   for (const std::string& each : arguments.expect) arguments.options.expect.insert(parse_expectation(each));
-  const Report report = apply(arguments.input, arguments.dry_run ? "" : arguments.output, arguments.rules, arguments.options);
+  const Report report =
+      apply(arguments.input, arguments.dry_run ? "" : arguments.output, arguments.rules, arguments.options);
   print(report.warnings);
   print(arguments.json ? to_json(report) : to_text(report));
   return kSuccess;

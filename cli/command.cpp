@@ -19,9 +19,11 @@ void print(const std::vector<Diagnostic>& diagnostics) {
   for (const Diagnostic& diagnostic : diagnostics) std::fputs(render(diagnostic, colour).c_str(), stderr);
 }
 
-std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view option, std::string_view form) {
+std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view option,
+                                                     std::string_view form) {
   const size_t sign = text.rfind('=');
-  if (sign == std::string::npos || sign == 0) throw UsageError(fmt::format("{} takes {}, not '{}'", option, form, text));
+  if (sign == std::string::npos || sign == 0)
+    throw UsageError(fmt::format("{} takes {}, not '{}'", option, form, text));
   return {text.substr(0, sign), text.substr(sign + 1)};
 }
 

@@ -42,6 +42,7 @@ void print(std::string_view text);
 void print(const std::vector<Diagnostic>& diagnostics);
 
 /// Splits `NAME=VALUE` at its last `=`. Throws `UsageError`, saying that `option` takes `form`, if it has none.
-std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view option, std::string_view form);
+std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view option,
+                                                     std::string_view form);
 
 }  // namespace opgraft::cli

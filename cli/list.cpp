@@ -23,7 +23,8 @@ int run(const std::string& filter) {
   for (const LibraryEntry& file : library_catalogue()) {
     if (file.name.find(filter) == std::string::npos) continue;
     print(fmt::format("{}{}\n{}", found ? "\n" : "", file.name, indented(file.doc, "  ")));
-    for (const LibraryEntry::Item& item : file.items) print(fmt::format("  - {}\n{}", item.name, indented(item.doc, "      ")));
+    for (const LibraryEntry::Item& item : file.items)
+      print(fmt::format("  - {}\n{}", item.name, indented(item.doc, "      ")));
     found = true;
   }
   if (!found) throw Error(fmt::format("no file of the standard library has '{}' in its name", filter));

@@ -55,7 +55,8 @@ int main(int count, char** arguments) {
   namespace cli = opgraft::cli;
   try {
     const int status = cli::run(count, arguments);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw opgraft::Error("standard output", std::strerror(errno));
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw opgraft::Error("standard output", std::strerror(errno));
     return status;
   } catch (const opgraft::UsageError& error) {
     cli::print(error.diagnostics());

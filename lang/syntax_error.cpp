@@ -53,7 +53,8 @@ bool among(std::string_view word, std::span<const std::string_view> words) {
 std::string_view token_at(std::string_view text, size_t offset) {
   text.remove_prefix(offset);
   if (text.empty()) return text;
-  if (is_ascii_word_byte(text[0])) return {text.begin(), std::find_if_not(text.begin(), text.end(), is_ascii_word_byte)};
+  if (is_ascii_word_byte(text[0]))
+    return {text.begin(), std::find_if_not(text.begin(), text.end(), is_ascii_word_byte)};
   return text.substr(0, among(text.substr(0, 2), kPairs) ? 2 : first_character(text).size);
 }
 

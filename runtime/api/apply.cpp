@@ -64,7 +64,9 @@ std::vector<Report::Blocked> blocked_matches(const rt::Model& model, const rt::D
     if (count == 0 || model.opset(op->domain) == 0 || opset < model.opset(op->domain)) continue;
     all.push_back({std::string(rule->name()), std::string(op->name), opset, static_cast<size_t>(count)});
   }
-  std::sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return std::tie(a.opset, a.rule, a.op) < std::tie(b.opset, b.rule, b.op); });
+  std::sort(all.begin(), all.end(), [](const auto& a, const auto& b) {
+    return std::tie(a.opset, a.rule, a.op) < std::tie(b.opset, b.rule, b.op);
+  });
   return all;
 }
 
@@ -73,7 +75,8 @@ void check_expectations(const rt::Model& model, const Report& report, const Appl
   for (const Report::Count& each : report.fired) {
     const auto expected = options.expect.find(each.name);
     if (expected == options.expect.end() || expected->second == each.count) continue;
-    errors.push_back({.message = fmt::format("rule `{}` fired {} time{}, not the {} expected", each.name, each.count, each.count == 1 ? "" : "s", expected->second),
+    errors.push_back({.message = fmt::format("rule `{}` fired {} time{}, not the {} expected", each.name, each.count,
+                                             each.count == 1 ? "" : "s", expected->second),
                       .file = model.path});
   }
   if (!errors.empty()) throw Error(std::move(errors));
@@ -82,9 +85,12 @@ void check_expectations(const rt::Model& model, const Report& report, const Appl
 void warn_of_newer_opset(rt::Session& session) {
   const int newest = session.family("Identity").newest().item->opsets.last;
   if (session.model.opset("") <= newest) return;
-  session.warnings.push_back({.severity = Diagnostic::Severity::Warning,
-                              .message = fmt::format("opset {} is newer than the op table, which ends at {}, so standard ops are left as they are", session.model.opset(""), newest),
-                              .file = session.model.path});
+  session.warnings.push_back(
+      {.severity = Diagnostic::Severity::Warning,
+       .message =
+           fmt::format("opset {} is newer than the op table, which ends at {}, so standard ops are left as they are",
+                       session.model.opset(""), newest),
+       .file = session.model.path});
 }
 
 }  // namespace
@@ -113,7 +119,8 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
   return report;
 }
 
-Report apply(const std::string& input, const std::string& output, const std::vector<std::string>& rules, const ApplyOptions& options) {
+Report apply(const std::string& input, const std::string& output, const std::vector<std::string>& rules,
+             const ApplyOptions& options) {
   if (!output.empty()) Model::check_ending(output);
   Stopwatch watch;
   const Rules compiled = Rules::load(rules);

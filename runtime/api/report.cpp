@@ -36,7 +36,8 @@ std::string to_json(const Report& report) {
   }
   for (const Diagnostic& warning : report.warnings) json["warnings"].push_back(warning.message);
   const Report::Seconds& seconds = report.seconds;
-  json["seconds"] = {{"rules", seconds.rules}, {"load", seconds.load}, {"rewrite", seconds.rewrite}, {"save", seconds.save}};
+  json["seconds"] = {
+      {"rules", seconds.rules}, {"load", seconds.load}, {"rewrite", seconds.rewrite}, {"save", seconds.save}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
@@ -44,26 +45,36 @@ std::string to_text(const Report& report) {
   // The many library rules that found nothing to do are not news.
   constexpr size_t kFewRules = 4;
   std::vector<Report::Count> rules = report.fired;
-  std::erase_if(rules, [&](const Report::Count& each) { return each.count == 0 && !each.is_own && report.fired.size() > kFewRules; });
+  std::erase_if(rules, [&](const Report::Count& each) {
+    return each.count == 0 && !each.is_own && report.fired.size() > kFewRules;
+  });
   Counts changed = report.ops_before;
   changed.insert(report.ops_after.begin(), report.ops_after.end());
-  std::erase_if(changed, [&](const auto& each) { return count_of(report.ops_before, each.first) == count_of(report.ops_after, each.first); });
+  std::erase_if(changed, [&](const auto& each) {
+    return count_of(report.ops_before, each.first) == count_of(report.ops_after, each.first);
+  });
 
   size_t width = std::string_view("all but Constant").size();
   for (const Report::Count& each : rules) width = std::max(width, each.name.size());
   for (const auto& each : changed) width = std::max(width, each.first.size());
   std::string text = rules.empty() ? "no rule fired\n" : fmt::format("{:<{}} {:>8}\n", "rule", width, "fired");
-  for (const Report::Count& each : rules) text += fmt::format("{:<{}} {:>8}\n", printable(each.name), width, each.count);
+  for (const Report::Count& each : rules)
+    text += fmt::format("{:<{}} {:>8}\n", printable(each.name), width, each.count);
 
-  const auto row = [&](std::string_view op, auto before, auto after) { text += fmt::format("{:<{}} {:>8} {:>8}\n", op, width, before, after); };
+  const auto row = [&](std::string_view op, auto before, auto after) {
+    text += fmt::format("{:<{}} {:>8} {:>8}\n", op, width, before, after);
+  };
   text += "\n";
   row("op", "before", "after");
-  for (const auto& each : changed) row(printable(each.first), count_of(report.ops_before, each.first), count_of(report.ops_after, each.first));
-  row(report.ops_before.contains("Constant") || report.ops_after.contains("Constant") ? "all but Constant" : "all", total(report.ops_before), total(report.ops_after));
+  for (const auto& each : changed)
+    row(printable(each.first), count_of(report.ops_before, each.first), count_of(report.ops_after, each.first));
+  row(report.ops_before.contains("Constant") || report.ops_after.contains("Constant") ? "all but Constant" : "all",
+      total(report.ops_before), total(report.ops_after));
 
   if (!report.blocked.empty()) text += "\n";
   for (const Report::Blocked& each : report.blocked) {
-    text += fmt::format("opset {} has {}, with which `{}` would fire {} time{}\n", each.opset, each.op, each.rule, each.count, each.count == 1 ? "" : "s");
+    text += fmt::format("opset {} has {}, with which `{}` would fire {} time{}\n", each.opset, each.op, each.rule,
+                        each.count, each.count == 1 ? "" : "s");
   }
   return text;
 }

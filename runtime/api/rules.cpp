@@ -10,7 +10,8 @@
 
 namespace opgraft {
 
-CompiledRules::CompiledRules(lang::Request request, rt::Natives natives) : request_(std::move(request)), natives_(std::move(natives)) {
+CompiledRules::CompiledRules(lang::Request request, rt::Natives natives)
+    : request_(std::move(request)), natives_(std::move(natives)) {
   rt::declare_natives(natives_, request_);
   request_.read = [this](const std::string& path) {
     const auto known = texts_.find(path);
@@ -23,7 +24,8 @@ const lang::Program& CompiledRules::program_for(const rt::Model& model) const {
   std::vector<std::string> domains;
   for (rt::OpId op{0}; op.index < model.op_count(); ++op.index) {
     const std::string& domain = model[op].domain;
-    if (first_->lacks_table(domain) && std::find(domains.begin(), domains.end(), domain) == domains.end()) domains.push_back(domain);
+    if (first_->lacks_table(domain) && std::find(domains.begin(), domains.end(), domain) == domains.end())
+      domains.push_back(domain);
   }
   if (domains.empty()) return *first_;
   const std::lock_guard lock(mutex_);
@@ -47,7 +49,8 @@ Rules Rules::load(const std::vector<std::string>& files) {
 }
 
 Rules Rules::parse(std::string text, std::string name) {
-  return Rules(std::make_shared<const CompiledRules>(lang::Request{.roots = {{std::move(name), std::move(text)}}}, rt::standard_natives()));
+  return Rules(std::make_shared<const CompiledRules>(lang::Request{.roots = {{std::move(name), std::move(text)}}},
+                                                     rt::standard_natives()));
 }
 
 std::vector<LibraryEntry> library_catalogue() {
@@ -62,7 +65,8 @@ std::vector<LibraryEntry> library_catalogue() {
       if (pipeline.name.text != "main") entry.items.push_back({std::string(pipeline.name.text), pipeline.doc});
     }
   }
-  std::sort(entries.begin(), entries.end(), [](const LibraryEntry& a, const LibraryEntry& b) { return a.name < b.name; });
+  std::sort(entries.begin(), entries.end(),
+            [](const LibraryEntry& a, const LibraryEntry& b) { return a.name < b.name; });
   return entries;
 }
 

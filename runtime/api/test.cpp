@@ -12,13 +12,15 @@ std::vector<TestResult> run_tests(const std::string& file) {
   const CompiledRules rules(std::move(request), rt::standard_natives());
   const auto show = [](rt::Model& model) {
     std::string text;
-    for (rt::NodeId node = model[rt::Model::kMain].first; node; node = model[node].next) text += model.describe(node) + "\n";
+    for (rt::NodeId node = model[rt::Model::kMain].first; node; node = model[node].next)
+      text += model.describe(node) + "\n";
     return text;
   };
   std::vector<TestResult> results;
   for (const lang::Test& test : rules.program().roots[0]->tests) {
     const lang::Name& name = test.item->name;
-    results.push_back({std::string(name.text), lang::diagnose(name.span, "").line, rt::run_test(rules.program(), rules.natives(), test, show)});
+    results.push_back({std::string(name.text), lang::diagnose(name.span, "").line,
+                       rt::run_test(rules.program(), rules.natives(), test, show)});
   }
   return results;
 }

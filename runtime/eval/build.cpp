@@ -24,7 +24,8 @@ Tensor random_tensor(DType dtype, Shape shape, size_t count, int64_t seed) {
   std::vector<double> numbers(count);
   for (double& number : numbers) {
     const uint64_t bits = engine();
-    number = is_float(dtype) ? static_cast<double>(bits >> 11U) * 0x1p-52 - 1 : static_cast<double>(bits % (dtype == DType::Bool ? 2 : 8));
+    number = is_float(dtype) ? static_cast<double>(bits >> 11U) * 0x1p-52 - 1
+                             : static_cast<double>(bits % (dtype == DType::Bool ? 2 : 8));
   }
   return Tensor::from_reals(dtype, std::move(shape), numbers);
 }
@@ -39,12 +40,16 @@ std::optional<Tensor> typed_tensor(Session& session, const Object& data, const T
   }
   const std::optional<int64_t> count = element_count(shape);
   const bool is_listed = data.is(Kind::List) || data.is(Kind::Tensor);
-  if (!count || (!is_listed && static_cast<uint64_t>(*count) >= kMaxListSize)) throw Fault{"this constant is too large"};
+  if (!count || (!is_listed && static_cast<uint64_t>(*count) >= kMaxListSize))
+    throw Fault{"this constant is too large"};
   if (data.is(Kind::Random)) return random_tensor(type.dtype, std::move(shape), *count, data.integer());
-  const std::optional<Tensor> tensor = to_tensor(session, is_listed ? data : Object::list(std::vector<Object>(*count, data)), type.dtype);
+  const std::optional<Tensor> tensor =
+      to_tensor(session, is_listed ? data : Object::list(std::vector<Object>(*count, data)), type.dtype);
   if (!tensor) return std::nullopt;
   if (tensor->count() != *count || (tensor->shape().size() > 1 && tensor->shape() != shape)) {
-    throw Fault{fmt::format("this has the shape {}", to_text(session.model, Object::dims(std::vector<Dim>(tensor->shape().begin(), tensor->shape().end()))))};
+    throw Fault{fmt::format(
+        "this has the shape {}",
+        to_text(session.model, Object::dims(std::vector<Dim>(tensor->shape().begin(), tensor->shape().end()))))};
   }
   return tensor->reshaped(std::move(shape));
 }
@@ -52,7 +57,10 @@ std::optional<Tensor> typed_tensor(Session& session, const Object& data, const T
 class GraphBuilder {
  public:
   GraphBuilder(Session& session, GraphId graph, Frame& frame)
-      : session_(session), model_(session.model), frame_(frame), site_(session.site != nullptr ? *session.site : Site{}),
+      : session_(session),
+        model_(session.model),
+        frame_(frame),
+        site_(session.site != nullptr ? *session.site : Site{}),
         in_rule_(site_.computes) {
     site_.graph = graph;
     site_.before = {};
@@ -75,8 +83,9 @@ class GraphBuilder {
     model_[value].name_is_wish = site_.graph != Model::kMain;
     frame_[slot] = Object::value(value);
     if (!input.fallback) return;
-    const std::optional<Tensor> tensor =
-        at(input.fallback->span, [&] { return typed_tensor(session_, evaluate(session_, *input.fallback, frame_), model_.type(value)); });
+    const std::optional<Tensor> tensor = at(input.fallback->span, [&] {
+      return typed_tensor(session_, evaluate(session_, *input.fallback, frame_), model_.type(value));
+    });
     if (!tensor) lang::fail(input.fallback->span, "this default does not fit the input's type");
     model_[value].stored = model_.store(*tensor);
   }
@@ -88,10 +97,12 @@ class GraphBuilder {
 
   bool name_targets(const lang::Expr& target) {
     if (target.kind != lang::Expr::Kind::Name) {
-      return std::all_of(target.children.begin(), target.children.end(), [&](const lang::Expr& e) { return name_targets(e); });
+      return std::all_of(target.children.begin(), target.children.end(),
+                         [&](const lang::Expr& e) { return name_targets(e); });
     }
     const Object& object = frame_[target.meaning.index].single();
-    if (object.is(Kind::Value) && object.value().index >= site_.first_new_value && model_[object.value()].name.empty() && target.text != "_") {
+    if (object.is(Kind::Value) && object.value().index >= site_.first_new_value &&
+        model_[object.value()].name.empty() && target.text != "_") {
       model_[object.value()].name = model_.keep(target.text);
       model_[object.value()].name_is_wish = true;
     }
@@ -127,7 +138,8 @@ class GraphBuilder {
     }
     Object result = evaluate(session_, statement.value, frame_);
     if (statement.kind == Statement::Kind::Emit) {
-      const bool is_several = result.is(Kind::List) && !result.is_outputs() && !result.items().empty() && result.items()[0].single().is(Kind::Value);
+      const bool is_several = result.is(Kind::List) && !result.is_outputs() && !result.items().empty() &&
+                              result.items()[0].single().is(Kind::Value);
       const std::span<const Object> outputs = is_several ? result.items() : std::span<const Object>(&result, 1);
       return std::all_of(outputs.begin(), outputs.end(), [&](const Object& each) { return add_output(each, {}); });
     }
@@ -153,13 +165,16 @@ Object with_type(Session& session, const Object& object, const Object& type) {
   const TypeId declared = type_of(model, type);
   if (const Object& single = object.single(); single.is(Kind::Value)) {
     const std::optional<TypeId> merged = model.types.merge(model[single.value()].type, declared);
-    if (!merged) throw Fault{fmt::format("this is {}, not {}", model.types.text(model[single.value()].type), model.types.text(declared))};
+    if (!merged)
+      throw Fault{
+          fmt::format("this is {}, not {}", model.types.text(model[single.value()].type), model.types.text(declared))};
     // A rule has no side effects, so it can say more only of a value that it has just built.
     if (single.value().index >= site_of(session).first_new_value) model[single.value()].type = *merged;
     return single;
   }
   const std::optional<Tensor> tensor = typed_tensor(session, object, model.types[declared]);
-  if (!tensor && !site_of(session).computes) throw Fault{fmt::format("this does not fit {}", model.types.text(declared))};
+  if (!tensor && !site_of(session).computes)
+    throw Fault{fmt::format("this does not fit {}", model.types.text(declared))};
   return tensor ? Object::value(materialise(session, Object::tensor(*tensor), DType::Unknown)) : Object::unknown();
 }
 
@@ -172,7 +187,8 @@ GraphId build_body(Session& session, const lang::GraphItem& graph, Frame& frame)
 void build_model(Session& session, const lang::GraphItem& graph) {
   Model& model = session.model;
   model[Model::kMain].name = graph.name.text.empty() ? "main" : graph.name.text;
-  for (const lang::OpsetImport& opset : graph.opsets) model.opsets.push_back({std::string(opset.domain.text), opset.version});
+  for (const lang::OpsetImport& opset : graph.opsets)
+    model.opsets.push_back({std::string(opset.domain.text), opset.version});
   if (model.opsets.empty()) model.opsets.push_back({"", kDefaultOpset});
   session.forget_ops();
   Frame frame(graph.frame_size);

@@ -67,7 +67,9 @@ Object enumerate(Session& /*session*/, std::span<const Object> items) {
   return Object::list(std::move(pairs));
 }
 
-Object reversed(Session& /*session*/, std::span<const Object> items) { return Object::list({items.rbegin(), items.rend()}); }
+Object reversed(Session& /*session*/, std::span<const Object> items) {
+  return Object::list({items.rbegin(), items.rend()});
+}
 
 Object sorted(Session& session, std::span<const Object> items) {
   std::vector<Object> all(items.begin(), items.end());
@@ -154,18 +156,23 @@ Object absolute(Session& session, const Object& number) {
 
 Object rounded(const Object& number, double (*round)(double)) {
   if (!number.is(Kind::Float)) return Object::dim(number.dim());
-  return std::abs(number.real()) < 0x1p63 ? Object::integer(static_cast<int64_t>(round(number.real()))) : Object::unknown();
+  return std::abs(number.real()) < 0x1p63 ? Object::integer(static_cast<int64_t>(round(number.real())))
+                                          : Object::unknown();
 }
 
 Object floor_of(Session& /*session*/, const Object& number) { return rounded(number, std::floor); }
 Object ceiling_of(Session& /*session*/, const Object& number) { return rounded(number, std::ceil); }
 Object truncated(Session& /*session*/, const Object& number) { return rounded(number, std::trunc); }
-Object as_real(Session& /*session*/, const Object& number) { return number.is(Kind::Dim) ? Object::unknown() : Object::real(number.real()); }
+Object as_real(Session& /*session*/, const Object& number) {
+  return number.is(Kind::Dim) ? Object::unknown() : Object::real(number.real());
+}
 Object root_of(Session& /*session*/, const Object& number) {
   return number.is(Kind::Dim) ? Object::unknown() : Object::real(std::sqrt(number.real()));
 }
 
-Object as_string(Session& session, Arguments a) { return a[0].is(Kind::String) ? a[0] : Object::string(to_text(session.model, a[0])); }
+Object as_string(Session& session, Arguments a) {
+  return a[0].is(Kind::String) ? a[0] : Object::string(to_text(session.model, a[0]));
+}
 
 }  // namespace
 

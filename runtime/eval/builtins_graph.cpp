@@ -44,7 +44,8 @@ Object name(Session& session, Arguments a) {
   const NodeId node = object.is(Kind::Value) ? model[object.value()].producer : object.absent_from();
   if (node && !model[node].name.empty()) return Object::borrowed_string(model[node].name);
   if (object.is(Kind::Value)) return Object::borrowed_string(model[object.value()].name);
-  const auto first = std::find_if(model.outputs(node).begin(), model.outputs(node).end(), [](ValueId v) { return bool{v}; });
+  const auto first =
+      std::find_if(model.outputs(node).begin(), model.outputs(node).end(), [](ValueId v) { return bool{v}; });
   return Object::borrowed_string(first == model.outputs(node).end() ? "" : model[*first].name);
 }
 
@@ -69,7 +70,8 @@ Object inlined(Session& session, Arguments a) {
   if (!a[0].is(Kind::Body)) expected("a body", a[0]);
   Model& model = session.model;
   const std::vector<Port> inputs = model[a[0].body()].inputs;
-  if (inputs.size() != a.size() - 1) throw Fault{fmt::format("this body has {} inputs, not {}", inputs.size(), a.size() - 1)};
+  if (inputs.size() != a.size() - 1)
+    throw Fault{fmt::format("this body has {} inputs, not {}", inputs.size(), a.size() - 1)};
   std::vector<ValueId> arguments;
   for (size_t i = 0; i < inputs.size(); ++i) {
     arguments.push_back(materialise(session, a[i + 1], model.type(inputs[i].value).dtype));
@@ -78,7 +80,8 @@ Object inlined(Session& session, Arguments a) {
   const Site& site = site_of(session);
   const uint32_t nodes = model.node_count();
   std::vector<Object> results;
-  for (const ValueId value : inline_body(model, a[0].body(), arguments, site.graph, site.before)) results.push_back(Object::value(value));
+  for (const ValueId value : inline_body(model, a[0].body(), arguments, site.graph, site.before))
+    results.push_back(Object::value(value));
   session.spend(kStepsForNode * (model.node_count() - nodes));
   return Object::list(std::move(results));
 }
@@ -95,9 +98,12 @@ Object input(Session& session, Arguments a) {
   std::vector<ValueId> all = *site.new_inputs;
   for (const Port& port : model[Model::kMain].inputs) all.push_back(port.value);
   for (const ValueId value : all) {
-    if (value.index >= model.value_count() || model[value].kind != Value::Kind::Input || model[value].name != a[0].text()) continue;
+    if (value.index >= model.value_count() || model[value].kind != Value::Kind::Input ||
+        model[value].name != a[0].text())
+      continue;
     if (model.types.merge(model[value].type, type)) return Object::value(value);
-    throw Fault{fmt::format("the input '{}' is {}, not {}", a[0].text(), model.types.text(model[value].type), model.types.text(type))};
+    throw Fault{fmt::format("the input '{}' is {}, not {}", a[0].text(), model.types.text(model[value].type),
+                            model.types.text(type))};
   }
   const ValueId value = model.add_value(Model::kMain, a[0].text());
   model[value].kind = Value::Kind::Input;
@@ -115,7 +121,8 @@ Object random(Session& /*session*/, Arguments a) {
 Object depends_on(Session& session, Arguments a) {
   const Object& value = a[0].single();
   const Object& source = a[1].single();
-  return Object::boolean(value.is(Kind::Value) && source.is(Kind::Value) && depends(session.model, value.value(), source.value()));
+  return Object::boolean(value.is(Kind::Value) && source.is(Kind::Value) &&
+                         depends(session.model, value.value(), source.value()));
 }
 
 /// How many times nodes and outputs read the value.

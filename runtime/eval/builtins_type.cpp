@@ -54,9 +54,11 @@ Object holding(Session& session, Arguments a) {
   Dim count = 1;
   for (const Dim dim : *held.shape) count = model.types.dims.multiply(count, dim);
   const auto is_element = [](const Object& item) { return item.is_whole() || item.is(Kind::Dim); };
-  if (count != Dim(std::ssize(items)) || (!items.empty() && std::none_of(items.begin(), items.end(), is_element))) return a[0];
+  if (count != Dim(std::ssize(items)) || (!items.empty() && std::none_of(items.begin(), items.end(), is_element)))
+    return a[0];
   held.elements.emplace();
-  for (const Object& item : items) held.elements->push_back(is_element(item) ? item.dim() : model.types.dims.fresh_signed());
+  for (const Object& item : items)
+    held.elements->push_back(is_element(item) ? item.dim() : model.types.dims.fresh_signed());
   return Object::type(model.types.intern(std::move(held)));
 }
 
@@ -68,7 +70,8 @@ Object output_count(Session& session, Arguments /*a*/) {
 template <Type::Kind Container>
 Object container(Session& session, Arguments a) {
   const DType keys = a.size() > 1 ? dtype_of(session.model, a[0]) : DType::Unknown;
-  return Object::type(session.model.types.intern({.kind = Container, .dtype = keys, .item = type(session, a.last(1)).type()}));
+  return Object::type(
+      session.model.types.intern({.kind = Container, .dtype = keys, .item = type(session, a.last(1)).type()}));
 }
 
 Object sparse(Session& session, Arguments a) {

@@ -39,7 +39,8 @@ Object nest(std::span<const Object> flat, std::span<const Dim> shape) {
   const auto count = static_cast<size_t>(shape[0].constant());
   if (count >= kMaxListSize) return Object::unknown();
   std::vector<Object> rows(count);
-  for (size_t i = 0; i < count; ++i) rows[i] = nest(flat.subspan(i * (flat.size() / count), flat.size() / count), shape.subspan(1));
+  for (size_t i = 0; i < count; ++i)
+    rows[i] = nest(flat.subspan(i * (flat.size() / count), flat.size() / count), shape.subspan(1));
   return Object::list(std::move(rows));
 }
 
@@ -49,8 +50,10 @@ void flatten(const Object& object, std::vector<Object>& flat) {
 }
 
 /// As `flatten`, with constants opened, checking that the lists have this shape.
-void flatten_exactly(Session& session, const Object& object, std::span<const int64_t> shape, std::vector<Object>& flat) {
-  if (object.is(Kind::Value) || object.is(Kind::Tensor)) return flatten_exactly(session, data_of(session, object), shape, flat);
+void flatten_exactly(Session& session, const Object& object, std::span<const int64_t> shape,
+                     std::vector<Object>& flat) {
+  if (object.is(Kind::Value) || object.is(Kind::Tensor))
+    return flatten_exactly(session, data_of(session, object), shape, flat);
   if (object.is_unknown() || (shape.empty() && !object.is(Kind::List))) return flat.push_back(object);
   if (shape.empty() || !object.is(Kind::List) || std::ssize(object.items()) != shape[0]) {
     throw Fault{"the rows of a tensor must all have the same length"};
@@ -90,8 +93,9 @@ std::optional<Tensor> number_tensor(DType dtype, Shape shape, const std::vector<
 OperandKind natural_kind(const Object& object) {
   const bool is_list = object.is(Kind::List);
   const auto has = [&](Kind kind) {
-    return is_list ? std::any_of(object.items().begin(), object.items().end(), [&](const Object& o) { return o.is(kind); })
-                   : object.is(kind);
+    return is_list
+               ? std::any_of(object.items().begin(), object.items().end(), [&](const Object& o) { return o.is(kind); })
+               : object.is(kind);
   };
   if (has(Kind::Float)) return is_list ? OperandKind::Floats : OperandKind::Float;
   if (has(Kind::String)) return is_list ? OperandKind::Strings : OperandKind::String;
@@ -132,7 +136,8 @@ GraphId body_item(Session& session, const Object& item) {
 
 /// One item, or a list of them. Either form is accepted for a list of one.
 template <typename Item>
-Attribute::Data convert(Session& session, const Object& object, bool as_list, Item (*item_of)(Session&, const Object&)) {
+Attribute::Data convert(Session& session, const Object& object, bool as_list,
+                        Item (*item_of)(Session&, const Object&)) {
   const std::span<const Object> items = object.is(Kind::List) ? object.items() : std::span(&object, 1);
   if (!as_list) return item_of(session, items.size() == 1 && !std::is_same_v<Item, Tensor> ? items[0] : object);
   std::vector<Item> converted;
@@ -169,7 +174,8 @@ bool is_constant(Session& session, const Object& object) {
   switch (object.kind()) {
     case Kind::Value: return static_cast<bool>(constant_of(session, object.value()));
     case Kind::List:
-      return std::all_of(object.items().begin(), object.items().end(), [&](const Object& o) { return is_constant(session, o); });
+      return std::all_of(object.items().begin(), object.items().end(),
+                         [&](const Object& o) { return is_constant(session, o); });
     default: return object.kind() > Kind::Unknown && !object.is(Kind::Dim) && !object.is(Kind::Opaque);
   }
 }
@@ -177,7 +183,8 @@ bool is_constant(Session& session, const Object& object) {
 Object uniform_number(const Constant& constant) {
   const std::optional<double> number = constant ? constant.stored->uniform() : std::nullopt;
   if (!number) return Object::unknown();
-  if (is_float(constant.dtype)) return Object::real(*number, is_float(constant.stored->dtype()) ? constant.stored->dtype() : constant.dtype);
+  if (is_float(constant.dtype))
+    return Object::real(*number, is_float(constant.stored->dtype()) ? constant.stored->dtype() : constant.dtype);
   if (constant.dtype == DType::Bool) return Object::boolean(*number != 0);
   // A double cannot hold every large integer, nor tell them apart.
   if (std::abs(*number) < 0x1p53) return Object::integer(static_cast<int64_t>(*number));
@@ -196,12 +203,15 @@ Object values_of(Session& session, const Object& object) {
     }
     if (const Constant constant = constant_of(session, object)) {
       session.read_elements = true;
-      return elements_of(session, constant.dtype == DType::F64 || is_float(constant.stored->dtype()) == is_float(constant.dtype)
-                                      ? *constant.stored : constant.tensor());
+      return elements_of(session,
+                         constant.dtype == DType::F64 || is_float(constant.stored->dtype()) == is_float(constant.dtype)
+                             ? *constant.stored
+                             : constant.tensor());
     }
     int64_t count = type.shape ? 1 : kMaxTypeElements + 1;
     for (const Dim dim : type.shape.value_or(std::vector<Dim>())) {
-      if (!dim.is_constant() || dim.constant() < 0 || dim.constant() > kMaxTypeElements || count > kMaxTypeElements) return Object::unknown();
+      if (!dim.is_constant() || dim.constant() < 0 || dim.constant() > kMaxTypeElements || count > kMaxTypeElements)
+        return Object::unknown();
       count *= dim.constant();
     }
     return count > kMaxTypeElements ? Object::unknown() : Object::list(std::vector<Object>(count, Object::unknown()));
@@ -228,7 +238,7 @@ Object sequence_of(Session& session, const Object& object) {
     std::vector<Object> characters;
     const std::string_view text = object.text();
     for (size_t begin = 0; begin < text.size(); begin += characters.back().text().size()) {
- characters.push_back(Object::string(std::string(text.substr(begin, first_character(text.substr(begin)).size))));
+      characters.push_back(Object::string(std::string(text.substr(begin, first_character(text.substr(begin)).size))));
     }
     return Object::list(std::move(characters));
   }
@@ -258,7 +268,9 @@ DType dtype_of(const Model& model, const Object& object) {
     case Kind::DType: return object.dtype();
     case Kind::List: return object.is_outputs() ? dtype_of(model, object.single()) : natural_dtype(object);
     case Kind::Float: return object.precision() == DType::Unknown ? DType::F32 : object.precision();
-    default: return object.is_whole() || object.is(Kind::String) || object.is(Kind::Dim) ? natural_dtype(object) : DType::Unknown;
+    default:
+      return object.is_whole() || object.is(Kind::String) || object.is(Kind::Dim) ? natural_dtype(object)
+                                                                                  : DType::Unknown;
   }
 }
 
@@ -272,7 +284,10 @@ TypeId type_of(Model& model, const Object& object) {
 
 DType natural_dtype(const Object& data) {
   if (!data.is(Kind::List)) {
-    return data.is(Kind::Float) ? DType::F32 : data.is(Kind::Bool) ? DType::Bool : data.is(Kind::String) ? DType::String : DType::I64;
+    return data.is(Kind::Float)    ? DType::F32
+           : data.is(Kind::Bool)   ? DType::Bool
+           : data.is(Kind::String) ? DType::String
+                                   : DType::I64;
   }
   DType dtype = DType::Unknown;
   for (const Object& item : data.items()) {

@@ -43,7 +43,11 @@ Object default_of(Session& session, const OpCall& call, const lang::Formula* for
 class NodeBuilder {
  public:
   NodeBuilder(Session& session, const OpCall& call, const OpVersion& version)
-      : session_(session), model_(session.model), call_(call), version_(version), variables_(version.item->type_variables.size()) {}
+      : session_(session),
+        model_(session.model),
+        call_(call),
+        version_(version),
+        variables_(version.item->type_variables.size()) {}
 
   /// None after setting the session's refusal. `opset` is 0 for the model's own.
   NodeId build(int opset, bool is_computed) {
@@ -60,8 +64,10 @@ class NodeBuilder {
       if (!add_attribute(name, given, OperandKind::Other, 0)) return {};
     }
     const Site& site = *session_.site;
-    const OpId op = model_.intern(Op{.domain = std::string(call_.family->domain), .name = std::string(version_.stored_name), .version = opset});
-    const NodeId node = model_.add_node(site.graph, op, inputs_, {}, model_.intern(std::move(attributes_)), site.before);
+    const OpId op = model_.intern(
+        Op{.domain = std::string(call_.family->domain), .name = std::string(version_.stored_name), .version = opset});
+    const NodeId node =
+        model_.add_node(site.graph, op, inputs_, {}, model_.intern(std::move(attributes_)), site.before);
     return add_outputs(node) ? node : NodeId{};
   }
 
@@ -81,7 +87,8 @@ class NodeBuilder {
       const Type::Kind kind = item.is(Kind::Value) ? model_.type(item.value()).kind : Type::Kind::Tensor;
       if (!has_typed_input_) first_dtype_ = dtype;
       has_typed_input_ = true;
-      if (kind > Type::Kind::Tensor && !place.bound.set.contains(DType::Unknown)) return refuse(Reason::WrongType, operand);
+      if (kind > Type::Kind::Tensor && !place.bound.set.contains(DType::Unknown))
+        return refuse(Reason::WrongType, operand);
       if (kind != Type::Kind::Tensor) continue;
       if (dtype != DType::Unknown && !place.bound.set.contains(dtype)) return refuse(Reason::WrongType, operand, dtype);
       if (place.bound.variable < 0 || dtype == DType::Unknown) continue;
@@ -107,7 +114,8 @@ class NodeBuilder {
       }
     }
     // Pow's exponent follows its base. An op that is declared without types wants them all alike.
-    const bool follows = is_float(first_dtype_) && set.contains(first_dtype_) && (natural == DType::F32 || call_.family->has(Trait::Elementwise));
+    const bool follows = is_float(first_dtype_) && set.contains(first_dtype_) &&
+                         (natural == DType::F32 || call_.family->has(Trait::Elementwise));
     if (follows || (has_typed_input_ && set.bits == lang::TypeSet::kEverything)) return first_dtype_;
     if (natural == DType::F32 && is_computed_ && call_.family == &session_.cast_family()) natural = DType::F64;
     for (const DType choice : {natural, DType::I64, DType::I32, DType::F32, DType::F64}) {
@@ -133,17 +141,20 @@ class NodeBuilder {
   bool add_attribute(std::string_view name, const Object& given, OperandKind kind, uint32_t operand) {
     std::optional<Attribute::Data> data = to_attribute(session_, given, kind);
     if (!data) return refuse(Reason::NotKnown, operand);
-    attributes_.push_back({std::string(name), std::move(*data), given.is(Kind::Opaque) ? given.attribute().notes : NotesId{}});
+    attributes_.push_back(
+        {std::string(name), std::move(*data), given.is(Kind::Opaque) ? given.attribute().notes : NotesId{}});
     return true;
   }
 
   bool place(uint32_t operand) {
     const Place& place = version_.places[operand];
     Object given = call_.operands[operand];
-    if (given.is_none() && place.required) given = default_of(session_, call_, call_.family->operands[operand].fallback);
+    if (given.is_none() && place.required)
+      given = default_of(session_, call_, call_.family->operands[operand].fallback);
     if (given.is_none()) return !place.required || refuse(Reason::OperandMissing, operand);
     if (place.kind == Place::Kind::Nowhere) {
-      return equal(session_, given, default_of(session_, call_, place.fallback)) == true || refuse(Reason::OperandNotInOpset, operand);
+      return equal(session_, given, default_of(session_, call_, place.fallback)) == true ||
+             refuse(Reason::OperandNotInOpset, operand);
     }
     const std::string_view name = call_.family->operands[operand].name;
     try {
@@ -175,9 +186,11 @@ class NodeBuilder {
     if (!is_open || call_.family->undeclared) make_outputs(version_.outputs.size());
     if (outputs.empty()) make_outputs(inferred.types.size());
     if (outputs.empty() && is_open) {
-      throw Fault{fmt::format("cannot tell how many outputs this {} has", call_.family->name), "name them: `let (a, b) = ..`"};
+      throw Fault{fmt::format("cannot tell how many outputs this {} has", call_.family->name),
+                  "name them: `let (a, b) = ..`"};
     }
-    for (size_t i = 0; i < std::min(outputs.size(), inferred.types.size()); ++i) model_[outputs[i]].type = inferred.types[i];
+    for (size_t i = 0; i < std::min(outputs.size(), inferred.types.size()); ++i)
+      model_[outputs[i]].type = inferred.types[i];
     model_[node].typed = true;
     return true;
   }
@@ -205,10 +218,13 @@ std::optional<OpCall> respell(Session& session, const OpCall& call, const lang::
     const Object given = call.operands[i].is_none() ? default_of(session, call, fallback) : call.operands[i];
     if (source.operands.empty()) {
       const bool is_left_out = source.fixed == nullptr && call.operands[i].is_none();
-      const Object implied = is_left_out ? given : default_of(session, call, source.fixed != nullptr ? source.fixed : fallback);
-      const Object stored = implied.is(Kind::Float) ? Object::real(round_to(DType::F32, implied.real()), DType::F32) : implied;
+      const Object implied =
+          is_left_out ? given : default_of(session, call, source.fixed != nullptr ? source.fixed : fallback);
+      const Object stored =
+          implied.is(Kind::Float) ? Object::real(round_to(DType::F32, implied.real()), DType::F32) : implied;
       if (!is_left_out && equal(session, given, stored) != true) return std::nullopt;
-    } else if (call.family->variadic && i == call.family->fixed() && !(family.variadic && source.operands[0] == family.fixed())) {
+    } else if (call.family->variadic && i == call.family->fixed() &&
+               !(family.variadic && source.operands[0] == family.fixed())) {
       if (given.items().size() != source.operands.size()) return std::nullopt;
       for (size_t k = 0; k < source.operands.size(); ++k) spelled.operands[source.operands[k]] = given.items()[k];
     } else {
@@ -232,9 +248,9 @@ NodeId build_node(Session& session, const OpCall& call) {
   const auto is_imported = [&](const OpVersion& version) {
     const std::string_view domain = version.family->domain;
     return version.covers(session.opset(domain)) &&
-           (function == nullptr ||
-            std::all_of(function->opsets.begin(), function->opsets.end(),
-                        [&](const Opset& own) { return own.domain != domain || version.covers(own.version); }));
+           (function == nullptr || std::all_of(function->opsets.begin(), function->opsets.end(), [&](const Opset& own) {
+              return own.domain != domain || version.covers(own.version);
+            }));
   };
   const OpFamily& family = *call.family;
   session.refusal = {.reason = Reason::NotInOpset, .family = &family};
@@ -252,7 +268,8 @@ NodeId build_node(Session& session, const OpCall& call) {
 /// Computing needs no place in the model, so it goes by the op's newest version whatever the opset is.
 std::optional<std::vector<ValueId>> compute_call(Session& session, const OpCall& call) {
   const OpFamily& family = *call.family;
-  if (family.has(Trait::Random) || family.has(Trait::Stateful) || family.has(Trait::Keep) || family.undeclared) return std::nullopt;
+  if (family.has(Trait::Random) || family.has(Trait::Stateful) || family.has(Trait::Keep) || family.undeclared)
+    return std::nullopt;
   for (uint32_t i = 0; i < call.operands.size(); ++i) {
     for (const Object& item : items_of(call, i)) {
       if (item.is(Kind::Body) || (!item.is_none() && !is_constant(session, item))) return std::nullopt;
@@ -265,7 +282,8 @@ std::optional<std::vector<ValueId>> compute_call(Session& session, const OpCall&
   model.roll_back(mark);
   if (!tensors) return std::nullopt;
   std::vector<ValueId> values;
-  for (Tensor& tensor : *tensors) values.push_back(tensor ? model.add_constant(session.site->graph, {}, std::move(tensor)) : ValueId{});
+  for (Tensor& tensor : *tensors)
+    values.push_back(tensor ? model.add_constant(session.site->graph, {}, std::move(tensor)) : ValueId{});
   return values;
 }
 
@@ -354,9 +372,11 @@ std::string describe(const Session& session, const Refusal& refusal) {
     case Reason::OperandMissing: return fmt::format("{} needs `{}` in {}", family.name, operand, opset);
     case Reason::OperandNotInOpset: return fmt::format("{} has no `{}` in {}", family.name, operand, opset);
     case Reason::NotKnown: return fmt::format("`{}` of {} is not known before the model runs", operand, family.name);
-    case Reason::WrongType: return fmt::format("`{}` of {} cannot be {} here, in {}", operand, family.name, dtype, opset);
+    case Reason::WrongType:
+      return fmt::format("`{}` of {} cannot be {} here, in {}", operand, family.name, dtype, opset);
     case Reason::DoesNotFit:
-      if (refusal.dtype == DType::Unknown) return fmt::format("the type for `{}` of {} is not known", operand, family.name);
+      if (refusal.dtype == DType::Unknown)
+        return fmt::format("the type for `{}` of {} is not known", operand, family.name);
       return fmt::format("`{}` of {} does not fit {}", operand, family.name, dtype);
     default: return fmt::format("{} cannot take these inputs: {}", family.name, refusal.detail);
   }
@@ -382,7 +402,9 @@ void import_domain(Session& session, NodeId node) {
   if (domain.empty() || model.opset(domain) != 0) return;
   const OpVersion* version = session.info(node).version;
   const int in_function = session.opset(domain);
-  model.opsets.push_back({domain, in_function != 0 ? in_function : version != nullptr ? version->item->opsets.first : 1});
+  model.opsets.push_back({domain, in_function != 0     ? in_function
+                                  : version != nullptr ? version->item->opsets.first
+                                                       : 1});
   session.forget_ops();
 }
 

@@ -50,9 +50,11 @@ DType declared_dtype(const Model& model, View view, size_t output) {
   if (outputs.empty() || (output >= outputs.size() && !view.version->variadic_outputs)) return DType::Unknown;
   const lang::TypeBound bound = outputs[std::min(output, outputs.size() - 1)].bound;
   for (const lang::Place& place : view.version->places) {
-    if (place.kind != lang::Place::Kind::Input || bound.variable < 0 || place.bound.variable != bound.variable) continue;
+    if (place.kind != lang::Place::Kind::Input || bound.variable < 0 || place.bound.variable != bound.variable)
+      continue;
     const ValueId input = model.input(view.node, place.input);
-    if (input && model.type(input).kind == Type::Kind::Tensor && model.type(input).dtype != DType::Unknown) return model.type(input).dtype;
+    if (input && model.type(input).kind == Type::Kind::Tensor && model.type(input).dtype != DType::Unknown)
+      return model.type(input).dtype;
   }
   return bound.set.only();
 }
@@ -68,7 +70,8 @@ std::vector<TypeId> run_type_rule(Session& session, View view) {
   const Object result = evaluate(session, *rule, view);
   if (result.is_unknown()) return {};
   std::vector<TypeId> types;
-  for (const Object& each : result.is(Kind::List) ? result.items() : std::span(&result, 1)) types.push_back(type_of(session.model, each));
+  for (const Object& each : result.is(Kind::List) ? result.items() : std::span(&result, 1))
+    types.push_back(type_of(session.model, each));
   return types;
 }
 
@@ -80,7 +83,8 @@ std::vector<TypeId> derive(Session& session, View view) {
   for (size_t i = 0; i < types.size(); ++i) {
     const Type& type = model.types[types[i]];
     if (type.dtype != DType::Unknown || type.kind > Type::Kind::Tensor) continue;
-    if (const DType dtype = declared_dtype(model, view, i); dtype != DType::Unknown) types[i] = model.types.tensor(dtype, type.shape);
+    if (const DType dtype = declared_dtype(model, view, i); dtype != DType::Unknown)
+      types[i] = model.types.tensor(dtype, type.shape);
   }
   return types;
 }
@@ -142,7 +146,9 @@ void infer(Session& session, NodeId node) {
     const ValueId output = model.output(node, i);
     if (!output || model[output].type == inferred.types[i]) continue;
     const TypeId old = model[output].type;
-    retype(model, output, old == TypePool::kUnknown ? inferred.types[i] : model.types.merge(old, inferred.types[i]).value_or(inferred.types[i]));
+    retype(model, output,
+           old == TypePool::kUnknown ? inferred.types[i]
+                                     : model.types.merge(old, inferred.types[i]).value_or(inferred.types[i]));
   }
 }
 

@@ -65,9 +65,11 @@ class Interpreter {
  private:
   Object name(const Expr& expr) {
     switch (expr.meaning.kind) {
-      case Meaning::Kind::Local: return frame_[expr.meaning.index].is(Kind::Unbound) ? Object::none() : frame_[expr.meaning.index];
+      case Meaning::Kind::Local:
+        return frame_[expr.meaning.index].is(Kind::Unbound) ? Object::none() : frame_[expr.meaning.index];
       case Meaning::Kind::DType: return Object::dtype(static_cast<DType>(expr.meaning.index));
-      case Meaning::Kind::Dim: return expr.text == "_" ? Object::unknown() : Object::dim(session_.model.types.dims.named(expr.text));
+      case Meaning::Kind::Dim:
+        return expr.text == "_" ? Object::unknown() : Object::dim(session_.model.types.dims.named(expr.text));
       default: return Object::borrowed_string(static_cast<const lang::OpFamily*>(expr.meaning.target)->name);
     }
   }
@@ -271,7 +273,8 @@ class Interpreter {
   [[gnu::noinline]] Object convert(DType dtype, const std::vector<Object>& arguments) {
     if (arguments.size() != 1) throw Fault{"a dtype converts one value"};
     const Object& data = arguments[0];
-    if (data.is(Kind::Value)) throw Fault{"a dtype converts numbers and lists", "`Cast(x, to = ..)` converts a graph value"};
+    if (data.is(Kind::Value))
+      throw Fault{"a dtype converts numbers and lists", "`Cast(x, to = ..)` converts a graph value"};
     if (data.is_number() && is_float(dtype)) return Object::real(round_to(dtype, data.real()), dtype);
     if (data.is(Kind::Dim)) return data;
     const std::optional<Tensor> tensor = to_tensor(session_, data, dtype);
@@ -286,7 +289,8 @@ class Interpreter {
 }  // namespace
 
 void Nesting::too_deep() {
-  throw Fault{fmt::format("evaluation nests more than {} deep", kMaxEvaluationDepth), "does a function call itself without end?"};
+  throw Fault{fmt::format("evaluation nests more than {} deep", kMaxEvaluationDepth),
+              "does a function call itself without end?"};
 }
 
 Object evaluate(Session& session, const Expr& expr, Frame& frame, size_t outputs) {
@@ -309,7 +313,8 @@ void run_let(Session& session, const lang::Statement& statement, Frame& frame) {
 
 void run_error(Session& session, const lang::Statement& statement, Frame& frame) {
   const Object message = evaluate(session, statement.value, frame);
-  throw RuleError({lang::diagnose(statement.span, message.is(Kind::String) ? std::string(message.text()) : to_text(session.model, message))});
+  throw RuleError({lang::diagnose(
+      statement.span, message.is(Kind::String) ? std::string(message.text()) : to_text(session.model, message))});
 }
 
 Object run_block(Session& session, const std::vector<lang::Statement>& statements, Frame& frame, bool is_type_rule) {

@@ -59,8 +59,9 @@ Object Object::tensor(Tensor tensor) {
 
 std::string_view describe(Object::Kind kind) {
   static constexpr std::array<std::string_view, 17> kWords = {
-      "none",    "none",   "unknown",       "a bool",   "an int", "a float",          "a symbolic dim",      "a string",  "a list",
-      "a dtype", "a type", "a graph value", "a tensor", "a body", "`**` attributes", "an opaque attribute", "`random`"};
+      "none",    "none",    "unknown", "a bool",        "an int",   "a float", "a symbolic dim",  "a string",
+      "a list",  "a dtype", "a type",  "a graph value", "a tensor", "a body",  "`**` attributes", "an opaque attribute",
+      "`random`"};
   return kWords[static_cast<size_t>(kind)];
 }
 
@@ -71,7 +72,8 @@ std::string to_text(const Model& model, const Object& object) {
     case Int: return std::to_string(object.integer());
     case Float: {
       const bool is_narrow = object.precision() != DType::Unknown && object.precision() != DType::F64;
-      const std::string text = is_narrow ? fmt::format("{}", static_cast<float>(object.real())) : fmt::format("{}", object.real());
+      const std::string text =
+          is_narrow ? fmt::format("{}", static_cast<float>(object.real())) : fmt::format("{}", object.real());
       return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
     }
     case Dim: return object.dim().text();

@@ -58,7 +58,9 @@ class Object {
   static Object real(double number, DType precision = DType::Unknown) {
     return {Kind::Float, std::bit_cast<int64_t>(number), static_cast<uint32_t>(precision)};
   }
-  static Object dim(Dim dim) { return dim.is_constant() ? integer(dim.constant()) : borrowed(Kind::Dim, dim.constant(), dim.terms()); }
+  static Object dim(Dim dim) {
+    return dim.is_constant() ? integer(dim.constant()) : borrowed(Kind::Dim, dim.constant(), dim.terms());
+  }
   static Object string(std::string text);
   /// `text` must outlive the object.
   static Object borrowed_string(std::string_view text) { return borrowed(Kind::String, std::ssize(text), text.data()); }
@@ -67,7 +69,9 @@ class Object {
   /// The outputs of an op that needs only its first, which the list can stand for.
   static Object outputs(std::vector<Object> items);
   static Object bag(std::vector<Object> names_and_operands);
-  static Object dtype(DType dtype) { return dtype == DType::Unknown ? unknown() : Object(Kind::DType, static_cast<int64_t>(dtype)); }
+  static Object dtype(DType dtype) {
+    return dtype == DType::Unknown ? unknown() : Object(Kind::DType, static_cast<int64_t>(dtype));
+  }
   static Object type(TypeId type) { return {Kind::Type, type.index}; }
   static Object value(ValueId value) { return value ? Object(Kind::Value, value.index) : none(); }
   static Object tensor(Tensor tensor);
@@ -96,7 +100,9 @@ class Object {
   NodeId absent_from() const { return NodeId{detail_ - 1}; }
   std::string_view text() const { return {static_cast<const char*>(held_.get()), static_cast<size_t>(word_)}; }
   /// Of a list or a bag.
-  std::span<const Object> items() const { return {static_cast<const Object*>(held_.get()), static_cast<size_t>(word_)}; }
+  std::span<const Object> items() const {
+    return {static_cast<const Object*>(held_.get()), static_cast<size_t>(word_)};
+  }
   DType dtype() const { return static_cast<DType>(word_); }
   TypeId type() const { return {static_cast<uint32_t>(word_)}; }
   ValueId value() const { return {static_cast<uint32_t>(word_)}; }
@@ -106,7 +112,9 @@ class Object {
   /// The first output if this is a list of outputs, else itself.
   const Object& single() const { return is_outputs() ? items()[0] : *this; }
   /// The work of visiting all of it.
-  size_t weight() const { return kind_ == Kind::List || kind_ == Kind::Bag ? detail_ : kind_ == Kind::String ? word_ / 8 + 1 : 1; }
+  size_t weight() const {
+    return kind_ == Kind::List || kind_ == Kind::Bag ? detail_ : kind_ == Kind::String ? word_ / 8 + 1 : 1;
+  }
 
  private:
   Object(Kind kind, int64_t word, uint32_t detail = 0) : kind_(kind), detail_(detail), word_(word) {}

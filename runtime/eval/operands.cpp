@@ -13,7 +13,9 @@ using Kind = Object::Kind;
 using lang::OperandKind;
 using lang::Place;
 
-bool is_variadic(const lang::OpFamily& family, uint32_t operand) { return family.variadic && operand == family.fixed(); }
+bool is_variadic(const lang::OpFamily& family, uint32_t operand) {
+  return family.variadic && operand == family.fixed();
+}
 
 bool applies(Session& session, NodeId node, const lang::Alias& alias) {
   const View own{node, alias.version};
@@ -22,12 +24,14 @@ bool applies(Session& session, NodeId node, const lang::Alias& alias) {
     const ValueId input = session.model.input(node, place.input);
     if (input && !place.bound.set.contains(session.model.type(input).dtype)) return false;
   }
-  return std::all_of(alias.withheld.begin(), alias.withheld.end(), [&](uint32_t i) { return is_at_default(session, own, i); });
+  return std::all_of(alias.withheld.begin(), alias.withheld.end(),
+                     [&](uint32_t i) { return is_at_default(session, own, i); });
 }
 
 View first_alias(Session& session, NodeId node, const lang::OpFamily* family) {
   for (const lang::Alias* alias : session.info(node).aliases) {
-    if ((family == nullptr || alias->target == family) && applies(session, node, *alias)) return {node, alias->version, alias};
+    if ((family == nullptr || alias->target == family) && applies(session, node, *alias))
+      return {node, alias->version, alias};
   }
   return {};
 }
@@ -51,13 +55,16 @@ std::vector<Object> positional_from(const lang::OpFamily& family, const OperandS
   for (uint32_t i = first; i < family.fixed(); ++i) items.push_back(operands(i));
   if (!family.variadic) return items;
   const Object rest = operands(family.fixed());
-  for (size_t i = std::max(first, family.fixed()) - family.fixed(); i < rest.items().size(); ++i) items.push_back(rest.items()[i]);
+  for (size_t i = std::max(first, family.fixed()) - family.fixed(); i < rest.items().size(); ++i)
+    items.push_back(rest.items()[i]);
   return items;
 }
 
 }  // namespace
 
-View alias_view(Session& session, NodeId node, const lang::OpFamily& family) { return first_alias(session, node, &family); }
+View alias_view(Session& session, NodeId node, const lang::OpFamily& family) {
+  return first_alias(session, node, &family);
+}
 
 View any_alias_view(Session& session, NodeId node) { return first_alias(session, node, nullptr); }
 
@@ -73,7 +80,8 @@ Object written_operand(Session& session, View view, uint32_t operand) {
   if (place.kind == Place::Kind::Nowhere) return Object::none();
   if (!is_variadic(family, operand)) return Object::value(model.input(view.node, place.input));
   std::vector<Object> values;
-  for (uint32_t i = place.input; i < model[view.node].input_count; ++i) values.push_back(Object::value(model.input(view.node, i)));
+  for (uint32_t i = place.input; i < model[view.node].input_count; ++i)
+    values.push_back(Object::value(model.input(view.node, i)));
   return Object::list(std::move(values));
 }
 
@@ -105,7 +113,9 @@ Object as_kind(Session& session, View view, uint32_t operand, Object written) {
   const ValueId first = session.model.input(view.node, 0);
   if (!first || !session.model.type(first).shape) return written;
   const size_t rank = session.model.type(first).shape->size();
-  const auto as_axis = [&](const Object& item) { return item.is(Kind::Int) ? Object::axis(item.integer(), rank) : item; };
+  const auto as_axis = [&](const Object& item) {
+    return item.is(Kind::Int) ? Object::axis(item.integer(), rank) : item;
+  };
   if (!written.is(Kind::List)) return as_axis(written);
   std::vector<Object> axes(written.items().size());
   std::transform(written.items().begin(), written.items().end(), axes.begin(), as_axis);
@@ -114,7 +124,8 @@ Object as_kind(Session& session, View view, uint32_t operand, Object written) {
 
 Object operand_of(Session& session, View view, uint32_t operand) {
   Object written = written_operand(session, view, operand);
-  return as_kind(session, view, operand, written.is_none() ? default_operand(session, view, operand) : std::move(written));
+  return as_kind(session, view, operand,
+                 written.is_none() ? default_operand(session, view, operand) : std::move(written));
 }
 
 Object operand_named(Session& session, View view, std::string_view name) {
@@ -142,7 +153,8 @@ bool is_foreign(View view, const Attribute& attribute) {
   return !operand || view.version->places[*operand].kind != Place::Kind::Attribute;
 }
 
-Object evaluate(Session& session, const lang::Formula& formula, const lang::OpFamily& family, const OperandSource& operands) {
+Object evaluate(Session& session, const lang::Formula& formula, const lang::OpFamily& family,
+                const OperandSource& operands) {
   using From = lang::Formula::Read::From;
   const Nesting nesting(session);
   Frame frame(formula.frame_size);
@@ -156,12 +168,14 @@ Object evaluate(Session& session, const lang::Formula& formula, const lang::OpFa
     }
   }
   const Override no_site(session.site, nullptr);
-  return formula.value != nullptr ? evaluate(session, *formula.value, frame) : run_block(session, *formula.statements, frame, true);
+  return formula.value != nullptr ? evaluate(session, *formula.value, frame)
+                                  : run_block(session, *formula.statements, frame, true);
 }
 
 Object evaluate(Session& session, const lang::Formula& formula, View view) {
   const Override subject(session.subject, view.node);
-  return evaluate(session, formula, view.family(), [&](uint32_t operand) { return operand_of(session, view, operand); });
+  return evaluate(session, formula, view.family(),
+                  [&](uint32_t operand) { return operand_of(session, view, operand); });
 }
 
 }  // namespace opgraft::rt

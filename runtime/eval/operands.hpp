@@ -48,7 +48,8 @@ bool is_foreign(View view, const Attribute& attribute);
 
 /// Evaluates a default or a type rule, given the operands of its family.
 using OperandSource = std::function<Object(uint32_t operand)>;
-Object evaluate(Session& session, const lang::Formula& formula, const lang::OpFamily& family, const OperandSource& operands);
+Object evaluate(Session& session, const lang::Formula& formula, const lang::OpFamily& family,
+                const OperandSource& operands);
 /// The same, for a node.
 Object evaluate(Session& session, const lang::Formula& formula, View view);
 

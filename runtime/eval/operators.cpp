@@ -21,20 +21,24 @@ Truth negation(Truth truth) { return truth ? Truth(!*truth) : truth; }
 /// Also a float that is whole, as a Resize's scale of 2.0 is.
 std::optional<Dim> as_dim(const Object& object) {
   if (object.is_whole() || object.is(Kind::Dim)) return object.dim();
-  const bool is_whole = object.is(Kind::Float) && object.real() == std::floor(object.real()) && std::abs(object.real()) < 0x1p53;
+  const bool is_whole =
+      object.is(Kind::Float) && object.real() == std::floor(object.real()) && std::abs(object.real()) < 0x1p53;
   return is_whole ? std::optional<Dim>(static_cast<int64_t>(object.real())) : std::nullopt;
 }
 
 bool equal_numbers(const Object& a, const Object& b) {
   if (!a.is(Kind::Float) && !b.is(Kind::Float)) {
     const int64_t rank = std::max(a.axis_rank(), b.axis_rank());
-    const auto normal = [&](const Object& o) { return o.integer() >= 0 ? o.integer() : o.integer() + (o.axis_rank() != 0 ? o.axis_rank() : rank); };
+    const auto normal = [&](const Object& o) {
+      return o.integer() >= 0 ? o.integer() : o.integer() + (o.axis_rank() != 0 ? o.axis_rank() : rank);
+    };
     return normal(a) == normal(b);
   }
   if (a.real() == b.real()) return true;
   if ((a.precision() == DType::Unknown) == (b.precision() == DType::Unknown)) return false;
   const auto& [stored, plain] = a.precision() != DType::Unknown ? std::tie(a, b) : std::tie(b, a);
-  return std::isfinite(stored.real()) && stored.real() != 0 && stored.real() == round_to(stored.precision(), plain.real());
+  return std::isfinite(stored.real()) && stored.real() != 0 &&
+         stored.real() == round_to(stored.precision(), plain.real());
 }
 
 Truth equal_items(Session& session, std::span<const Object> a, std::span<const Object> b) {
@@ -58,7 +62,8 @@ Truth equal_types(Session& session, const Object& a, const Object& b) {
 }
 
 Truth contains(Session& session, const Object& sequence, const Object& item) {
-  if (sequence.is(Kind::String) && item.is(Kind::String)) return sequence.text().find(item.text()) != std::string_view::npos;
+  if (sequence.is(Kind::String) && item.is(Kind::String))
+    return sequence.text().find(item.text()) != std::string_view::npos;
   const Object list = sequence_of(session, sequence);
   if (list.is_unknown()) return std::nullopt;
   session.spend(list.items().size());
@@ -74,7 +79,8 @@ Truth contains(Session& session, const Object& sequence, const Object& item) {
 Object join(Session& session, const Object& a, const Object& b) {
   session.spend(a.weight() + b.weight());
   if (a.is(Kind::String) != b.is(Kind::String)) {
-    throw Fault{fmt::format("cannot join {} and {}", describe(a.kind()), describe(b.kind())), "`str(x)` gives a string"};
+    throw Fault{fmt::format("cannot join {} and {}", describe(a.kind()), describe(b.kind())),
+                "`str(x)` gives a string"};
   }
   if (a.is(Kind::String)) return Object::string(std::string(a.text()).append(b.text()));
   const Object first = sequence_of(session, a);
@@ -87,8 +93,10 @@ Object join(Session& session, const Object& a, const Object& b) {
 
 Object repeat(Session& session, const Object& list, const Object& count) {
   if (!count.is_whole()) return Object::unknown();
-  const auto times = list.items().empty() ? 0 : static_cast<size_t>(std::clamp<int64_t>(count.integer(), 0, kMaxListSize));
-  if (times * list.items().size() >= kMaxListSize) throw Fault{fmt::format("a list holds more than {} items", kMaxListSize)};
+  const auto times =
+      list.items().empty() ? 0 : static_cast<size_t>(std::clamp<int64_t>(count.integer(), 0, kMaxListSize));
+  if (times * list.items().size() >= kMaxListSize)
+    throw Fault{fmt::format("a list holds more than {} items", kMaxListSize)};
   session.spend(times * list.items().size());
   std::vector<Object> items;
   for (size_t i = 0; i < times; ++i) items.insert(items.end(), list.items().begin(), list.items().end());
@@ -153,7 +161,9 @@ Object arithmetic(Session& session, Operator op, const Object& a, const Object& 
   if (op == Operator::Multiply && b.is(Kind::List) && as_dim(a) && !a.is(Kind::Float)) return repeat(session, b, a);
   const bool joins = op == Operator::Add && a.kind() == b.kind() && (a.is(Kind::List) || a.is(Kind::String));
   throw Fault{fmt::format("cannot do arithmetic on {} and {}", describe(a.kind()), describe(b.kind())),
-              joins ? "`++` joins" : a.is_none() || b.is_none() ? "`x ?? default` replaces none" : ""};
+              joins                        ? "`++` joins"
+              : a.is_none() || b.is_none() ? "`x ?? default` replaces none"
+                                           : ""};
 }
 
 std::optional<int64_t> position_of(const Object& object, int64_t fallback) {
@@ -272,9 +282,12 @@ Object slice(Session& session, const Object& sequence, const Object& low, const 
   const std::optional<int64_t> to = position_of(high, forward ? INT64_MAX : INT64_MIN);
   if (!from || !to) return Object::unknown();
   const int64_t size = std::ssize(list.items());
-  const auto clamp = [&](int64_t at) { return std::clamp<int64_t>(at < 0 ? at + size : at, forward ? 0 : -1, forward ? size : size - 1); };
+  const auto clamp = [&](int64_t at) {
+    return std::clamp<int64_t>(at < 0 ? at + size : at, forward ? 0 : -1, forward ? size : size - 1);
+  };
   std::vector<Object> items;
-  for (int64_t at = clamp(*from); forward ? at < clamp(*to) : at > clamp(*to); at += std::clamp(*stride, -size - 1, size + 1)) {
+  for (int64_t at = clamp(*from); forward ? at < clamp(*to) : at > clamp(*to);
+       at += std::clamp(*stride, -size - 1, size + 1)) {
     items.push_back(list.items()[at]);
   }
   session.spend(items.size());

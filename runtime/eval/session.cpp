@@ -31,7 +31,8 @@ const OpInfo& Session::resolve(OpId op) {
   int version = named.version != 0 ? named.version : opset(named.domain);
   // A rule has just emitted the first op of this domain, which is imported when the rule applies.
   if (version == 0 && !named.domain.empty()) {
-    if (const lang::OpFamily* family = program.ops.find(named.full_name())) version = family->newest().item->opsets.first;
+    if (const lang::OpFamily* family = program.ops.find(named.full_name()))
+      version = family->newest().item->opsets.first;
   }
   if (op == Model::kSink || !named.overload.empty()) return info;
   for (const lang::OpVersion* each : program.ops.versions_of(named.domain, named.name, version)) {
@@ -45,8 +46,8 @@ const OpInfo& Session::resolve(OpId op) {
 bool Session::has(NodeId node, lang::Trait trait) {
   const OpInfo& known = info(node);
   return known.family != nullptr &&
-         (known.family->has(trait) ||
-          std::any_of(known.aliases.begin(), known.aliases.end(), [&](const lang::Alias* a) { return a->target->has(trait); }));
+         (known.family->has(trait) || std::any_of(known.aliases.begin(), known.aliases.end(),
+                                                  [&](const lang::Alias* a) { return a->target->has(trait); }));
 }
 
 void Session::forget_ops() {

@@ -68,7 +68,16 @@ struct Site {
 
 /// Why an op could not be built. Its call gives unknown, which drops the match.
 struct Refusal {
-  enum class Reason : uint8_t { None, NotInOpset, OperandMissing, OperandNotInOpset, NotKnown, WrongType, DoesNotFit, Contradiction };
+  enum class Reason : uint8_t {
+    None,
+    NotInOpset,
+    OperandMissing,
+    OperandNotInOpset,
+    NotKnown,
+    WrongType,
+    DoesNotFit,
+    Contradiction
+  };
 
   Reason reason = Reason::None;
   lang::Span span;
@@ -136,7 +145,8 @@ class Session {
 template <typename T>
 class Override {
  public:
-  Override(T& variable, std::type_identity_t<T> value) : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
+  Override(T& variable, std::type_identity_t<T> value)
+      : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
   Override(const Override&) = delete;
   Override& operator=(const Override&) = delete;
   ~Override() { variable_ = std::move(saved_); }

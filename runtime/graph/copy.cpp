@@ -42,8 +42,13 @@ class Copier {
     if (graph == graphs_.end()) return value;
     const ValueId copy = model_.add_value(graph->second);
     if (row.stored) row.stored = model_.store(model_[row.stored].tensor, model_[row.stored].notes);
-    model_[copy] = {.name = row.name, .graph = graph->second, .type = row.type, .stored = row.stored, .notes = row.notes,
-                    .kind = row.kind, .name_is_wish = true};
+    model_[copy] = {.name = row.name,
+                    .graph = graph->second,
+                    .type = row.type,
+                    .stored = row.stored,
+                    .notes = row.notes,
+                    .kind = row.kind,
+                    .name_is_wish = true};
     return values_[value] = copy;
   }
 
@@ -86,7 +91,8 @@ class Copier {
 
 GraphId copy_body(Model& model, GraphId body) { return Copier(model).copy_body(body); }
 
-std::vector<ValueId> inline_body(Model& model, GraphId body, std::span<const ValueId> arguments, GraphId graph, NodeId before) {
+std::vector<ValueId> inline_body(Model& model, GraphId body, std::span<const ValueId> arguments, GraphId graph,
+                                 NodeId before) {
   return Copier(model).inline_body(body, arguments, graph, before);
 }
 

@@ -12,6 +12,7 @@ GraphId copy_body(Model& model, GraphId body);
 
 /// Copies a body's nodes and constants into `graph`, before `before`, reading `arguments` for its inputs.
 /// Returns what stands for its outputs. The copies' names are wishes.
-std::vector<ValueId> inline_body(Model& model, GraphId body, std::span<const ValueId> arguments, GraphId graph, NodeId before);
+std::vector<ValueId> inline_body(Model& model, GraphId body, std::span<const ValueId> arguments, GraphId graph,
+                                 NodeId before);
 
 }  // namespace opgraft::rt

@@ -104,7 +104,9 @@ class Connections {
     return pattern;
   }
 
-  ConnectionPattern of(GraphId graph) { return between(values_of(model_[graph].inputs), model_.inputs(model_[graph].sink)); }
+  ConnectionPattern of(GraphId graph) {
+    return between(values_of(model_[graph].inputs), model_.inputs(model_[graph].sink));
+  }
 
  private:
   using Edges = std::unordered_multimap<ValueId, ValueId, IdHash>;

@@ -39,7 +39,10 @@ std::vector<Object> spread_over_outputs(const Object& emitted, size_t count) {
 }  // namespace
 
 Attempt::Attempt(Session& session, Positions& positions, Observer* observer)
-    : session_(session), model_(session.model), positions_(positions), observer_(observer),
+    : session_(session),
+      model_(session.model),
+      positions_(positions),
+      observer_(observer),
       matcher_(session, match_, observer != nullptr && observer->wants_misses() ? observer : nullptr) {}
 
 bool Attempt::run(const lang::Rule& rule, NodeId node) {
@@ -70,14 +73,16 @@ bool Attempt::run_clause(size_t index) {
   switch (clause.kind) {
     case Clause::Kind::FirstRoot: return matcher_.match_root(clause.pattern, site_.before, next);
     case Clause::Kind::FurtherRoot: return run_further_root(clause, next);
-    case Clause::Kind::Inside: return matcher_.match_value(clause.pattern, Object(match_.frame[clause.anchors[0].slot].single()), false, next);
+    case Clause::Kind::Inside:
+      return matcher_.match_value(clause.pattern, Object(match_.frame[clause.anchors[0].slot].single()), false, next);
     default: break;
   }
   const Model::Mark mark = model_.mark();
   const size_t replacements = rewrite_.replacements.size();
   const size_t outputs = rewrite_.outputs.size();
   const size_t inputs = rewrite_.new_inputs.size();
-  if (index > 0 && match_.rule->clauses[index - 1].kind != Clause::Kind::Statement) session_.refusal.reason = Refusal::Reason::None;
+  if (index > 0 && match_.rule->clauses[index - 1].kind != Clause::Kind::Statement)
+    session_.refusal.reason = Refusal::Reason::None;
   if (at(clause.statement->value.span, [&] { return run_statement(*clause.statement); }) && next()) return true;
   rewrite_.replacements.resize(replacements);
   rewrite_.outputs.resize(outputs);
@@ -93,8 +98,10 @@ bool Attempt::run_further_root(const Clause& clause, Matcher::Next next) {
   });
   if (anchor != clause.anchors.end()) {
     const NodeId from = match_.roots[std::max(clause.twin, 0)].node;
-    for (const NodeId node : positions_.candidates(clause, match_.frame[anchor->slot].value(), anchor->depth, from, clause.twin >= 0)) {
-      const bool is_taken = std::any_of(match_.roots.begin(), match_.roots.end(), [&](const Match::Root& r) { return r.node == node; });
+    for (const NodeId node :
+         positions_.candidates(clause, match_.frame[anchor->slot].value(), anchor->depth, from, clause.twin >= 0)) {
+      const bool is_taken =
+          std::any_of(match_.roots.begin(), match_.roots.end(), [&](const Match::Root& r) { return r.node == node; });
       if (!is_taken && matcher_.match_root(clause.pattern, node, next)) return true;
     }
   }
@@ -122,17 +129,21 @@ bool Attempt::is_closed() {
   std::sort(members_.begin(), members_.end());
   for (const Match::Part& part : match_.parts) {
     const auto is_this = [&](const Match::Root& root) { return root.node == part.node; };
-    if (part.shared || part.node.index >= match_.mark.nodes || std::any_of(match_.roots.begin(), match_.roots.end(), is_this)) continue;
+    if (part.shared || part.node.index >= match_.mark.nodes ||
+        std::any_of(match_.roots.begin(), match_.roots.end(), is_this))
+      continue;
     for (const ValueId value : model_.outputs(part.node)) {
       if (!value) continue;
       UseId use = model_[value].first_use;
-      while (use && (model_[use].user.index >= match_.mark.nodes || std::binary_search(members_.begin(), members_.end(), model_[use].user))) {
+      while (use && (model_[use].user.index >= match_.mark.nodes ||
+                     std::binary_search(members_.begin(), members_.end(), model_[use].user))) {
         use = model_[use].next;
       }
       if (!use && !model_[value].pinned) continue;
       const auto shares_it = [&](const Match::Part& other) { return other.shared && other.node == part.node; };
       if (constant_of(session_, value) || std::any_of(match_.parts.begin(), match_.parts.end(), shares_it)) continue;
-      return matcher_.miss(Reason::ReadOutside, part.pattern->span, use ? model_[use].user : NodeId{}, Object::value(value), part.pattern);
+      return matcher_.miss(Reason::ReadOutside, part.pattern->span, use ? model_[use].user : NodeId{},
+                           Object::value(value), part.pattern);
     }
   }
   return true;
@@ -149,19 +160,23 @@ bool Attempt::run_emit(const Statement& statement) {
   for (const Match::Root& root : match_.roots) count += root.outputs;
   const Object emitted = evaluate(session_, statement.value, match_.frame, count > 1 ? count : 0);
   if (emitted.is_unknown()) return refuse(statement.value.span);
-  if (count == 1 && emitted.is(Kind::Value)) return add_replacement(statement, site_.before, model_.output(site_.before), emitted);
+  if (count == 1 && emitted.is(Kind::Value))
+    return add_replacement(statement, site_.before, model_.output(site_.before), emitted);
 
   const std::vector<Object> values = spread_over_outputs(emitted, count);
   // A node may leave out its op's last outputs, and then needs nothing for them.
   const OpInfo& only = session_.info(match_.roots[0].node);
   const size_t most = match_.roots.size() == 1 ? std::max(count, only.family->newest().outputs.size()) : count;
   if ((values.size() < count && match_.roots.size() > 1) || (values.size() > most && !emitted.is_outputs())) {
-    throw Fault{fmt::format("this gives {} value{} for {} output{}", values.size(), values.size() == 1 ? "" : "s", count, count == 1 ? "" : "s")};
+    throw Fault{fmt::format("this gives {} value{} for {} output{}", values.size(), values.size() == 1 ? "" : "s",
+                            count, count == 1 ? "" : "s")};
   }
   size_t next = 0;
   for (const Match::Root& root : match_.roots) {
     for (uint32_t i = 0; i < root.outputs; ++i, ++next) {
-      if (!add_replacement(statement, root.node, model_.output(root.node, i), next < values.size() ? values[next] : Object::none())) return false;
+      if (!add_replacement(statement, root.node, model_.output(root.node, i),
+                           next < values.size() ? values[next] : Object::none()))
+        return false;
     }
   }
   return true;
@@ -187,7 +202,8 @@ bool Attempt::run_output(const Statement& statement) {
   const Object name = evaluate(session_, statement.target, match_.frame);
   const Object given = evaluate(session_, statement.value, match_.frame);
   if (name.is_unknown() || given.is_unknown()) return refuse(statement.value.span);
-  if (!name.is(Kind::String) || name.text().empty()) lang::fail(statement.target.span, "an output's name is a string that is not empty");
+  if (!name.is(Kind::String) || name.text().empty())
+    lang::fail(statement.target.span, "an output's name is a string that is not empty");
   if (site_.graph != Model::kMain) return matcher_.miss(Reason::Boundary, statement.span, site_.before);
   const ValueId value = given.is_none() ? ValueId{} : materialise(session_, given, natural_dtype(given));
   if (!value && !given.is_none()) return refuse(statement.value.span);
@@ -218,7 +234,8 @@ bool Attempt::makes_cycle() const {
       if (r.old == value && r.fresh != value) return {r.fresh};
     }
     const NodeId node = model_[value].producer;
-    const bool is_upstream = node.index < match_.mark.nodes && (match_.roots.size() == 1 || positions_[node].first < earliest);
+    const bool is_upstream =
+        node.index < match_.mark.nodes && (match_.roots.size() == 1 || positions_[node].first < earliest);
     return !node || is_upstream ? std::vector<ValueId>() : dependencies(model_, node);
   };
   std::map<ValueId, bool> is_open;

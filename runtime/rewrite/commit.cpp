@@ -25,7 +25,8 @@ bool is_identity_of(const Model& model, ValueId value, ValueId source) {
 
 std::optional<size_t> find_output(const Model& model, std::string_view name) {
   const std::vector<Port>& ports = model[Model::kMain].outputs;
-  const auto found = std::find_if(ports.begin(), ports.end(), [&](const Port& port) { return model[port.value].name == name; });
+  const auto found =
+      std::find_if(ports.begin(), ports.end(), [&](const Port& port) { return model[port.value].name == name; });
   return found == ports.end() ? std::nullopt : std::optional<size_t>(found - ports.begin());
 }
 
@@ -37,8 +38,9 @@ bool is_in_place(const Model& model, const Rewrite::Output& output) {
 }
 
 bool emits(const Match& match) {
-  return match.rule == nullptr || std::any_of(match.rule->statements.begin(), match.rule->statements.end(),
-                                              [](const lang::Statement& s) { return s.kind == lang::Statement::Kind::Emit; });
+  return match.rule == nullptr ||
+         std::any_of(match.rule->statements.begin(), match.rule->statements.end(),
+                     [](const lang::Statement& s) { return s.kind == lang::Statement::Kind::Emit; });
 }
 
 /// A name for something new that serves `base`. A wish is not lengthened, so names stay short however often rules fire.
@@ -51,10 +53,13 @@ std::string_view derived_name(Model& model, std::string_view base, bool is_wish,
 bool changes_anything(Session& session, const Match& match, const Rewrite& rewrite) {
   const Model& model = session.model;
   const auto changes = [&](const Rewrite::Replacement& r) {
-    return r.fresh != r.old && !(is_identity_of(model, r.old, r.fresh) && must_keep_name(model, r.old) && !can_be_renamed(model, r.fresh, model[r.old].graph));
+    return r.fresh != r.old && !(is_identity_of(model, r.old, r.fresh) && must_keep_name(model, r.old) &&
+                                 !can_be_renamed(model, r.fresh, model[r.old].graph));
   };
-  return (rewrite.replacements.empty() && emits(match)) || std::any_of(rewrite.replacements.begin(), rewrite.replacements.end(), changes) ||
-         !std::all_of(rewrite.outputs.begin(), rewrite.outputs.end(), [&](const Rewrite::Output& o) { return is_in_place(model, o); });
+  return (rewrite.replacements.empty() && emits(match)) ||
+         std::any_of(rewrite.replacements.begin(), rewrite.replacements.end(), changes) ||
+         !std::all_of(rewrite.outputs.begin(), rewrite.outputs.end(),
+                      [&](const Rewrite::Output& o) { return is_in_place(model, o); });
 }
 
 void Committer::commit(const Match& match, Rewrite& rewrite) {
@@ -66,7 +71,8 @@ void Committer::commit(const Match& match, Rewrite& rewrite) {
     if (old == fresh) continue;
     const ValueId result = replace(match, old, fresh);
     for (Rewrite::Replacement& other : rewrite.replacements) {
-      if (other.fresh == old || other.fresh == fresh) other.fresh = model_[fresh].kind == Value::Kind::Dead || other.fresh == old ? result : fresh;
+      if (other.fresh == old || other.fresh == fresh)
+        other.fresh = model_[fresh].kind == Value::Kind::Dead || other.fresh == old ? result : fresh;
     }
     each.fresh = result;
   }
@@ -79,7 +85,8 @@ void Committer::commit(const Match& match, Rewrite& rewrite) {
   model_.remove_unread(released_);
   for (const Match::Root& root : match.roots) {
     const std::span<const ValueId> outputs = model_.outputs(root.node);
-    const bool is_needed = std::any_of(outputs.begin(), outputs.end(), [&](ValueId v) { return v && model_.is_read(v); });
+    const bool is_needed =
+        std::any_of(outputs.begin(), outputs.end(), [&](ValueId v) { return v && model_.is_read(v); });
     if (model_[root.node].alive && !is_needed && emits(match)) model_.remove_node(root.node, released_);
     // A root that stays may have handed its name on.
     if (is_needed && !rewrite.replacements.empty()) model_[root.node].name_is_wish = !model_[root.node].name.empty();
@@ -98,7 +105,8 @@ ValueId Committer::add_identity(ValueId source, GraphId graph, NodeId before) {
 ValueId Committer::replace(const Match& match, ValueId old, ValueId fresh) {
   const NodeId root = model_[old].producer;
   const GraphId graph = model_[old].graph;
-  const bool is_new = fresh.index >= match.mark.values && model_[fresh].kind != Value::Kind::Input && !must_keep_name(model_, fresh);
+  const bool is_new =
+      fresh.index >= match.mark.values && model_[fresh].kind != Value::Kind::Input && !must_keep_name(model_, fresh);
   if (!is_new && !must_keep_name(model_, old)) {
     model_.replace_uses(old, fresh);
     return fresh;
@@ -173,8 +181,10 @@ void Committer::set_output(const Match& match, const Rewrite& rewrite, const Rew
     return;
   }
   ValueId value = output.value;
-  const bool is_emitted = std::any_of(rewrite.replacements.begin(), rewrite.replacements.end(), [&](const auto& r) { return r.fresh == value; });
-  const bool is_new = value.index >= match.mark.values && !is_emitted && model_[value].kind != Value::Kind::Input && !must_keep_name(model_, value);
+  const bool is_emitted = std::any_of(rewrite.replacements.begin(), rewrite.replacements.end(),
+                                      [&](const auto& r) { return r.fresh == value; });
+  const bool is_new = value.index >= match.mark.values && !is_emitted && model_[value].kind != Value::Kind::Input &&
+                      !must_keep_name(model_, value);
   if (!is_new && (is_emitted || model_[value].name != output.name)) value = add_identity(value, Model::kMain, {});
   if (index) {
     model_.set_input(sink, *index, value);
@@ -190,13 +200,15 @@ void Committer::claim_name(ValueId value, std::string_view name) {
   if (names_.empty()) {
     for (ValueId each{0}; each.index < model_.value_count(); ++each.index) {
       const Value& row = model_[each];
-      if (row.kind != Value::Kind::Dead && row.graph == Model::kMain && !row.name_is_wish) names_.try_emplace(row.name, each);
+      if (row.kind != Value::Kind::Dead && row.graph == Model::kMain && !row.name_is_wish)
+        names_.try_emplace(row.name, each);
     }
   }
   const ValueId holder = std::exchange(names_[name], value);
   if (holder && holder != value && model_[holder].kind != Value::Kind::Dead && model_[holder].name == name) {
     if (model_[holder].kind == Value::Kind::Input || must_keep_name(model_, holder)) {
-      throw Error(model_.path, fmt::format("a rule adds an input or output called '{}', but the model has one of that name", name));
+      throw Error(model_.path,
+                  fmt::format("a rule adds an input or output called '{}', but the model has one of that name", name));
     }
     model_[holder].name_is_wish = true;
   }

@@ -18,15 +18,21 @@ constexpr size_t kMostQueuedReaders = 16;
 constexpr size_t kNodesBetweenReports = 4096;
 
 bool has_further_roots(const lang::Rule* rule) {
-  return std::any_of(rule->clauses.begin(), rule->clauses.end(), [](const lang::Clause& c) { return c.kind == lang::Clause::Kind::FurtherRoot; });
+  return std::any_of(rule->clauses.begin(), rule->clauses.end(),
+                     [](const lang::Clause& c) { return c.kind == lang::Clause::Kind::FurtherRoot; });
 }
 
 }  // namespace
 
 Driver::Driver(Session& session, RunOptions options)
-    : session_(session), model_(session.model), options_(std::move(options)), positions_(session),
-      attempt_(session, positions_, options_.observer), committer_(session),
-      budget_(kRewriteAllowance + kRewritesPerNode * session.model.node_count()), recent_(kRecentRewrites),
+    : session_(session),
+      model_(session.model),
+      options_(std::move(options)),
+      positions_(session),
+      attempt_(session, positions_, options_.observer),
+      committer_(session),
+      budget_(kRewriteAllowance + kRewritesPerNode * session.model.node_count()),
+      recent_(kRecentRewrites),
       pass_changes_(session.natives.passes.size()) {}
 
 size_t Driver::run(const Step& step, bool repeats) {
@@ -100,7 +106,8 @@ size_t Driver::sweep(RuleIndex& index, bool needs_positions, bool repeats) {
   positions_.reset(needs_positions ? std::span(order) : std::span<const NodeId>());
   const size_t before = rewrites_;
   for (size_t done = 0; done < order.size(); ++done) {
-    if (options_.observer != nullptr && done % kNodesBetweenReports == 0) options_.observer->progress(done, order.size());
+    if (options_.observer != nullptr && done % kNodesBetweenReports == 0)
+      options_.observer->progress(done, order.size());
     if (!visit(index, order[order.size() - 1 - done]) || !repeats) continue;
     queue_affected();
     while (!queue_.empty()) {
@@ -118,7 +125,9 @@ bool Driver::visit(RuleIndex& index, NodeId node) {
     if (!model_[node].typed) infer(session_, node);
     if (!try_rule(*rule, node)) continue;
     const Match& match = attempt_.match();
-    const auto earliest = std::min_element(match.roots.begin(), match.roots.end(), [&](const auto& a, const auto& b) { return positions_[a.node] < positions_[b.node]; });
+    const auto earliest = std::min_element(match.roots.begin(), match.roots.end(), [&](const auto& a, const auto& b) {
+      return positions_[a.node] < positions_[b.node];
+    });
     committer_.commit(match, attempt_.rewrite());
     positions_.add(match.mark.nodes, earliest->node, attempt_.rewrite().replacements);
     ++fired_[rule];
@@ -167,13 +176,18 @@ void Driver::queue_affected() {
 void Driver::fail_to_settle() const {
   std::vector<const lang::RuleItem*> rules;
   for (const lang::Rule* rule : recent_) {
-    if (rule != nullptr && std::find(rules.begin(), rules.end(), rule->item) == rules.end()) rules.push_back(rule->item);
+    if (rule != nullptr && std::find(rules.begin(), rules.end(), rule->item) == rules.end())
+      rules.push_back(rule->item);
   }
-  if (rules.empty()) throw Error(model_.path, fmt::format("the passes of a `repeat` still change the model after {} rounds", kMaxRounds));
+  if (rules.empty())
+    throw Error(model_.path,
+                fmt::format("the passes of a `repeat` still change the model after {} rounds", kMaxRounds));
   std::sort(rules.begin(), rules.end(), [](const auto* a, const auto* b) { return a->name.text < b->name.text; });
   std::string names;
   for (const lang::RuleItem* rule : rules) names += fmt::format("{}`{}`", names.empty() ? "" : ", ", rule->name.text);
-  lang::fail(rules[0]->name.span, fmt::format("the rules do not settle: after {} rewrites, {} still fire{}", rewrites_, names, rules.size() == 1 ? "s" : ""),
+  lang::fail(rules[0]->name.span,
+             fmt::format("the rules do not settle: after {} rewrites, {} still fire{}", rewrites_, names,
+                         rules.size() == 1 ? "s" : ""),
              "a rule matches what it emits, or rules undo each other; add a `where`, or run it outside `repeat`");
 }
 

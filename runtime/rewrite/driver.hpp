@@ -40,7 +40,9 @@ class Driver {
   /// By the pass's index.
   const std::vector<size_t>& pass_changes() const { return pass_changes_; }
   /// For a rule and an op that the opset lacks, the nodes at which only that stopped it. Some may have died since.
-  const std::map<std::pair<const lang::Rule*, const lang::OpFamily*>, std::set<NodeId>>& blocked() const { return blocked_; }
+  const std::map<std::pair<const lang::Rule*, const lang::OpFamily*>, std::set<NodeId>>& blocked() const {
+    return blocked_;
+  }
 
  private:
   size_t run(const lang::Step& step, bool repeats);

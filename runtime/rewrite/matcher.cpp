@@ -43,7 +43,9 @@ void Matcher::reset(const lang::Rule* rule, size_t frame_size, GraphId graph) {
 
 bool Matcher::match_root(const Pattern& pattern, NodeId node, Next next) {
   const ValueId first = model_.output(node);
-  return match(pattern, {.object = first ? Object::value(first) : Object::absent_output(node), .root = node, .may_be_none = true}, next);
+  return match(
+      pattern,
+      {.object = first ? Object::value(first) : Object::absent_output(node), .root = node, .may_be_none = true}, next);
 }
 
 bool Matcher::match_value(const Pattern& pattern, const Object& value, bool anywhere, Next next) {
@@ -68,7 +70,8 @@ bool Matcher::match(const Pattern& pattern, const Subject& subject, Next next) {
     case Form::Variable: return match_variable(pattern, subject, next);
     case Form::All: return match_all(pattern.children, subject, next);
     case Form::Either:
-      return std::any_of(pattern.children.begin(), pattern.children.end(), [&](const Pattern& p) { return match(p, subject, next); });
+      return std::any_of(pattern.children.begin(), pattern.children.end(),
+                         [&](const Pattern& p) { return match(p, subject, next); });
     case Form::Any: return subject.object.is_none() && !subject.may_be_none ? differs(pattern, subject) : next();
     case Form::Absent: return subject.object.is_none() ? next() : differs(pattern, subject);
     case Form::Shared:
@@ -92,8 +95,10 @@ bool Matcher::match(const Pattern& pattern, const Subject& subject, Next next) {
       return !number.is_unknown() && match(pattern.children[0], subject.with(std::move(number)), next);
     }
     case Form::String:
-      return equal(session_, subject.object, Object::borrowed_string(pattern.text)) == true ? next() : differs(pattern, subject);
-    case Form::Constant: return is_excused || is_constant(session_, subject.object) ? next() : differs(pattern, subject);
+      return equal(session_, subject.object, Object::borrowed_string(pattern.text)) == true ? next()
+                                                                                            : differs(pattern, subject);
+    case Form::Constant:
+      return is_excused || is_constant(session_, subject.object) ? next() : differs(pattern, subject);
     case Form::Type: return is_excused ? next() : match_type(pattern, subject, next);
     default: return match_list(pattern, subject, next);
   }
@@ -108,7 +113,8 @@ bool Matcher::bind(uint32_t slot, Object object, Next next) {
 }
 
 void Matcher::undo(size_t bindings, size_t parts) {
-  for (; trail_.size() > bindings; trail_.pop_back()) match_.frame[trail_.back().first] = std::move(trail_.back().second);
+  for (; trail_.size() > bindings; trail_.pop_back())
+    match_.frame[trail_.back().first] = std::move(trail_.back().second);
   match_.parts.resize(parts);
 }
 
@@ -164,10 +170,12 @@ bool Matcher::is_same(const Pattern& pattern, const Object& bound, const Subject
   }
   const Object found = seen(subject);
   if (equal(session_, bound, found) == true) return true;
-  if (bound.is(Kind::Opaque) && found.is(Kind::Opaque) && same_data(bound.attribute().data, found.attribute().data)) return true;
+  if (bound.is(Kind::Opaque) && found.is(Kind::Opaque) && same_data(bound.attribute().data, found.attribute().data))
+    return true;
   const Constant first = constant_of(session_, bound);
   const Constant second = first ? constant_of(session_, found) : Constant{};
-  return (second && first.dtype == second.dtype && first.stored->count() <= kMaxTypeElements && *first.stored == *second.stored) ||
+  return (second && first.dtype == second.dtype && first.stored->count() <= kMaxTypeElements &&
+          *first.stored == *second.stored) ||
          differs(pattern, subject);
 }
 
@@ -185,7 +193,8 @@ bool Matcher::match_all(std::span<const Pattern> patterns, const Subject& subjec
 bool Matcher::match_type(const Pattern& pattern, const Subject& subject, Next next) {
   const DType dtype = dtype_of(model_, subject.object);
   const auto shape = pattern.children.size() > 1 ? shape_of(model_, subject.object) : std::nullopt;
-  if (dtype == DType::Unknown || !pattern.types.contains(dtype) || (pattern.children.size() > 1 && !shape)) return differs(pattern, subject);
+  if (dtype == DType::Unknown || !pattern.types.contains(dtype) || (pattern.children.size() > 1 && !shape))
+    return differs(pattern, subject);
   return match(pattern.children[0], subject.with(Object::dtype(dtype)),
                [&] { return shape ? match(pattern.children[1], subject.with(Object::dims(*shape)), next) : next(); });
 }
@@ -202,7 +211,8 @@ bool Matcher::match_list(const Pattern& pattern, const Subject& subject, Next ne
   return match_items(pattern.children, list.items(), subject, next);
 }
 
-bool Matcher::match_items(std::span<const Pattern> patterns, std::span<const Object> items, const Subject& list, Next next) {
+bool Matcher::match_items(std::span<const Pattern> patterns, std::span<const Object> items, const Subject& list,
+                          Next next) {
   if (patterns.empty()) return next();
   const Pattern& first = patterns[0];
   const bool is_rest = first.kind == Form::Rest || first.kind == Form::Each;
@@ -226,7 +236,8 @@ bool Matcher::match_each(const Pattern& pattern, const Subject& list, std::vecto
     for (const uint32_t slot : pattern.locals) trail_.emplace_back(slot, std::exchange(match_.frame[slot], {}));
     return match(pattern.children[0], list.with(items[found.size()]), [&] {
       std::vector<Object> row;
-      for (const uint32_t slot : pattern.targets) row.push_back(match_.frame[slot].is_none() ? Object::none() : match_.frame[slot]);
+      for (const uint32_t slot : pattern.targets)
+        row.push_back(match_.frame[slot].is_none() ? Object::none() : match_.frame[slot]);
       found.push_back(pattern.whole ? row[0] : Object::list(std::move(row)));
       if (then()) return true;
       found.pop_back();
@@ -246,7 +257,9 @@ bool Matcher::match_each(const Pattern& pattern, const Subject& list, std::vecto
 }
 
 bool Matcher::match_op(const Pattern& pattern, const Subject& subject, Next next) {
-  const NodeId node = subject.root ? subject.root : subject.object.is(Kind::Value) ? model_[subject.object.value()].producer : NodeId{};
+  const NodeId node = subject.root                     ? subject.root
+                      : subject.object.is(Kind::Value) ? model_[subject.object.value()].producer
+                                                       : NodeId{};
   const View view = node ? view_as(session_, node, *pattern.family) : View{};
   if (!view) return differs(pattern, subject);
   if (model_[node].graph != graph_) return miss(Reason::Boundary, pattern.span, node, subject.object, &pattern);
@@ -279,7 +292,8 @@ std::optional<uint32_t> Matcher::named_outputs(const Pattern& pattern, const Sub
   if (outputs.size() == 1 && pattern.outputs.empty()) return count;
   bool is_meant = subject.root || anywhere_ || outputs[0] == subject.object.value();
   for (const Pattern& names : pattern.outputs) {
-    count = static_cast<uint32_t>(names.has_rest ? std::max(outputs.size(), names.children.size() - 1) : names.children.size());
+    count = static_cast<uint32_t>(names.has_rest ? std::max(outputs.size(), names.children.size() - 1)
+                                                 : names.children.size());
     for (const Pattern& name : names.children) {
       is_meant |= name.kind == Form::Variable && equal(session_, match_.frame[name.slot], subject.object) == true;
     }
@@ -299,8 +313,10 @@ std::optional<uint32_t> Matcher::named_outputs(const Pattern& pattern, const Sub
 bool Matcher::has_only_what_is_mentioned(const Pattern& pattern, const Operands& operands) {
   const View view = operands.view;
   const Node& node = model_[view.node];
-  const bool has_surplus = pattern.family->variadic ? operands.count > std::max(pattern.positional, pattern.family->fixed()) && !pattern.has_rest
-                                                    : view.alias == nullptr && node.input_count > view.version->item->inputs.size();
+  const bool has_surplus =
+      pattern.family->variadic
+          ? operands.count > std::max(pattern.positional, pattern.family->fixed()) && !pattern.has_rest
+          : view.alias == nullptr && node.input_count > view.version->item->inputs.size();
   if (has_surplus) return miss(Reason::InputCount, pattern.span, view.node, {}, &pattern);
   const auto unmentioned = [&](std::string_view name) {
     return miss(Reason::Unmentioned, pattern.span, view.node, Object::borrowed_string(name), &pattern);
@@ -308,8 +324,11 @@ bool Matcher::has_only_what_is_mentioned(const Pattern& pattern, const Operands&
   if (node.attributes != Model::kNoAttributes && (pattern.attributes.empty() || view.alias != nullptr)) {
     for (const Attribute& attribute : model_[node.attributes]) {
       // An undeclared op has the attributes that any rule mentions, so its own pattern must be asked.
-      const auto mentions = [&](const Pattern& p) { return p.operand >= 0 && pattern.family->operands[p.operand].name == attribute.name; };
-      if (pattern.family->undeclared ? std::none_of(pattern.children.begin(), pattern.children.end(), mentions) : is_foreign(view, attribute)) {
+      const auto mentions = [&](const Pattern& p) {
+        return p.operand >= 0 && pattern.family->operands[p.operand].name == attribute.name;
+      };
+      if (pattern.family->undeclared ? std::none_of(pattern.children.begin(), pattern.children.end(), mentions)
+                                     : is_foreign(view, attribute)) {
         return unmentioned(attribute.name);
       }
     }
@@ -330,7 +349,8 @@ bool Matcher::match_outputs(const Pattern& pattern, const Operands& operands, ui
 }
 
 bool Matcher::match_in_any_order(const Pattern& pattern, Operands& operands, Next next) {
-  const bool commutes = pattern.family->has(lang::Trait::Commutative) && pattern.positional > 0 && operands.count <= kMaxCommutedInputs;
+  const bool commutes =
+      pattern.family->has(lang::Trait::Commutative) && pattern.positional > 0 && operands.count <= kMaxCommutedInputs;
   if (!commutes) return match_operands(pattern, operands, 0, next);
   // The permutations end where they began, so that a second call tries them all again.
   do {
@@ -357,22 +377,30 @@ Matcher::Subject Matcher::positional(const Operands& operands, uint32_t position
 }
 
 bool Matcher::match_operands(const Pattern& pattern, const Operands& operands, size_t child, Next next) {
-  if (child == pattern.children.size()) return pattern.attributes.empty() ? next() : match_attributes(pattern, operands, next);
+  if (child == pattern.children.size())
+    return pattern.attributes.empty() ? next() : match_attributes(pattern, operands, next);
   const Pattern& wanted = pattern.children[child];
   const auto others = [&] { return match_operands(pattern, operands, child + 1, next); };
   if (pattern.has_rest && child == pattern.positional) {
     std::vector<Object> rest;
     for (uint32_t i = pattern.positional; i < operands.count; ++i) {
-      const auto is_named = [&](const Pattern& p) { return p.operand == static_cast<int>(i) && i < pattern.family->fixed(); };
-      rest.push_back(std::any_of(pattern.children.begin(), pattern.children.end(), is_named) ? Object::none() : seen(positional(operands, i)));
+      const auto is_named = [&](const Pattern& p) {
+        return p.operand == static_cast<int>(i) && i < pattern.family->fixed();
+      };
+      rest.push_back(std::any_of(pattern.children.begin(), pattern.children.end(), is_named)
+                         ? Object::none()
+                         : seen(positional(operands, i)));
     }
     while (!rest.empty() && rest.back().is_none()) rest.pop_back();
     return match_items({&wanted, 1}, rest, {.shared = operands.shared}, others);
   }
   const auto named = static_cast<uint32_t>(wanted.operand);
-  Subject subject = wanted.operand < 0 ? positional(operands, static_cast<uint32_t>(child))
-                                       : Subject{written_operand(session_, operands.view, named), operands.view, named, {}, operands.shared};
-  if (subject.object.is_none() && !wanted.sees_absence) subject.object = default_operand(session_, operands.view, subject.operand);
+  Subject subject =
+      wanted.operand < 0
+          ? positional(operands, static_cast<uint32_t>(child))
+          : Subject{written_operand(session_, operands.view, named), operands.view, named, {}, operands.shared};
+  if (subject.object.is_none() && !wanted.sees_absence)
+    subject.object = default_operand(session_, operands.view, subject.operand);
   return match(wanted, subject, others);
 }
 
@@ -391,8 +419,11 @@ bool Matcher::match_attributes(const Pattern& pattern, const Operands& operands,
     }
   }
   for (const Attribute& attribute : model_.attributes(view.node)) {
-    const auto mentions = [&](const Pattern& p) { return p.operand >= 0 && family.operands[p.operand].name == attribute.name; };
-    if (family.undeclared && std::none_of(pattern.children.begin(), pattern.children.end(), mentions)) add(attribute.name, from_attribute(attribute));
+    const auto mentions = [&](const Pattern& p) {
+      return p.operand >= 0 && family.operands[p.operand].name == attribute.name;
+    };
+    if (family.undeclared && std::none_of(pattern.children.begin(), pattern.children.end(), mentions))
+      add(attribute.name, from_attribute(attribute));
     if (!family.undeclared && is_foreign(view, attribute)) add(attribute.name, Object::opaque(attribute));
   }
   return match(pattern.attributes[0], {.object = Object::bag(std::move(bag))}, next);

@@ -20,7 +20,8 @@ class Matcher {
  public:
   using Next = FunctionRef<bool()>;
 
-  Matcher(Session& session, Match& match, Observer* listener) : session_(session), model_(session.model), match_(match), listener_(listener) {}
+  Matcher(Session& session, Match& match, Observer* listener)
+      : session_(session), model_(session.model), match_(match), listener_(listener) {}
 
   /// Starts a new match in `graph`.
   void reset(const lang::Rule* rule, size_t frame_size, GraphId graph);
@@ -28,7 +29,8 @@ class Matcher {
   /// If `anywhere`, as for a test's `expect`, any value may be shared and an op stands for any of its outputs.
   bool match_value(const lang::Pattern& pattern, const Object& value, bool anywhere, Next next);
   /// Tells the listener, and returns false.
-  bool miss(Miss::Reason reason, lang::Span span, NodeId node = {}, const Object& found = {}, const lang::Pattern* pattern = nullptr);
+  bool miss(Miss::Reason reason, lang::Span span, NodeId node = {}, const Object& found = {},
+            const lang::Pattern* pattern = nullptr);
 
  private:
   /// What a pattern is matched against.
@@ -43,7 +45,9 @@ class Matcher {
     /// `none` is a value like any other here.
     bool may_be_none = false;
 
-    Subject with(Object other) const { return {.object = std::move(other), .shared = shared, .may_be_none = may_be_none}; }
+    Subject with(Object other) const {
+      return {.object = std::move(other), .shared = shared, .may_be_none = may_be_none};
+    }
   };
   struct Operands;
 
@@ -59,7 +63,8 @@ class Matcher {
   bool match_all(std::span<const lang::Pattern> patterns, const Subject& subject, Next next);
   bool match_type(const lang::Pattern& pattern, const Subject& subject, Next next);
   bool match_list(const lang::Pattern& pattern, const Subject& subject, Next next);
-  bool match_items(std::span<const lang::Pattern> patterns, std::span<const Object> items, const Subject& list, Next next);
+  bool match_items(std::span<const lang::Pattern> patterns, std::span<const Object> items, const Subject& list,
+                   Next next);
   bool match_each(const lang::Pattern& pattern, const Subject& list, std::vector<Object>& found, Next next);
   bool match_op(const lang::Pattern& pattern, const Subject& subject, Next next);
   bool has_only_what_is_mentioned(const lang::Pattern& pattern, const Operands& operands);

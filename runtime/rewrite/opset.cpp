@@ -29,7 +29,8 @@ OpCall call_of(Session& session, View view, const lang::OpVersion& target) {
     const lang::Formula* after = target.places[i].fallback;
     if (!call.operands[i].is_none() || view.version->places[i].fallback == after) continue;
     Object before = default_operand(session, view, i);
-    if (after == nullptr || equal(session, before, evaluate(session, *after, view)) != true) call.operands[i] = std::move(before);
+    if (after == nullptr || equal(session, before, evaluate(session, *after, view)) != true)
+      call.operands[i] = std::move(before);
   }
   for (const Attribute& attribute : session.model.attributes(view.node)) {
     if (is_foreign(view, attribute)) call.extra.emplace_back(attribute.name, Object::opaque(attribute));
@@ -45,7 +46,8 @@ std::string respell(Session& session, Committer& committer, NodeId node) {
   if (!view) return "the op table does not have it";
   const std::vector<lang::OpVersion>& versions = view.family().versions;
   const auto target = std::find_if(versions.begin(), versions.end(), [&](const auto& v) { return v.covers(opset); });
-  if (target == versions.end()) return describe(session, {.reason = Refusal::Reason::NotInOpset, .family = &view.family()});
+  if (target == versions.end())
+    return describe(session, {.reason = Refusal::Reason::NotInOpset, .family = &view.family()});
   if (&*target == view.version) {
     set_version(model, node, 0);
     return {};
@@ -55,7 +57,8 @@ std::string respell(Session& session, Committer& committer, NodeId node) {
   const Override at_node(session.site, &site);
   session.reset_steps();
   session.refusal = {};
-  const Object result = at(view.version->item->name.span, [&] { return emit_op(session, call_of(session, view, *target), {}); });
+  const Object result =
+      at(view.version->item->name.span, [&] { return emit_op(session, call_of(session, view, *target), {}); });
   std::string reason = result.is_unknown() ? describe(session, session.refusal) : "";
   const std::span<const Object> outputs = result.is(Object::Kind::List) ? result.items() : std::span(&result, 1);
   Rewrite rewrite;
@@ -88,7 +91,9 @@ void begin_move(Session& session, int opset) {
   session.forget_ops();
 }
 
-bool is_unmoved(const Model& model, NodeId node) { return model.op(node).version != 0 && model.op(node).domain.empty(); }
+bool is_unmoved(const Model& model, NodeId node) {
+  return model.op(node).version != 0 && model.op(node).domain.empty();
+}
 
 std::vector<std::pair<NodeId, std::string>> respell_nodes(Session& session) {
   const Model& model = session.model;
@@ -114,7 +119,9 @@ void finish_move(Session& session) {
   std::set<std::string> reasons;
   for (const auto& [node, reason] : respell_nodes(session)) {
     if (!reasons.insert(model.op(node).name + reason).second) continue;
-    errors.push_back({.message = fmt::format("{} cannot move to opset {}: {}", model.describe(node), model.opset(""), reason), .file = model.path});
+    errors.push_back(
+        {.message = fmt::format("{} cannot move to opset {}: {}", model.describe(node), model.opset(""), reason),
+         .file = model.path});
   }
   if (!errors.empty()) throw Error(std::move(errors));
 }

@@ -36,7 +36,8 @@ void Positions::push_readers(ValueId value) {
     const ValueId read = pending.back();
     pending.pop_back();
     for (UseId use = model_[read].first_use; use; use = model_[use].next) {
-      for (NodeId node = model_[use].user; node && positions_[node] < position; node = model_[model_[node].graph].owner) {
+      for (NodeId node = model_[use].user; node && positions_[node] < position;
+           node = model_[model_[node].graph].owner) {
         positions_[node] = position;
         for (const ValueId output : model_.outputs(node)) {
           if (output) pending.push_back(output);
@@ -46,7 +47,8 @@ void Positions::push_readers(ValueId value) {
   }
 }
 
-std::vector<NodeId> Positions::candidates(const lang::Clause& clause, ValueId anchor, uint32_t depth, NodeId from, bool only_after) {
+std::vector<NodeId> Positions::candidates(const lang::Clause& clause, ValueId anchor, uint32_t depth, NodeId from,
+                                          bool only_after) {
   const auto [entry, is_new] = readers_.try_emplace({&clause, anchor, model_[from].graph});
   std::set<Key>& readers = entry->second;
   size_t walked = 0;

@@ -26,7 +26,8 @@ class Positions {
 
   /// The nodes that could be `clause`'s root, in order: those near `from`, or only after it, that have its op and read
   /// `anchor` through at most `depth` ops.
-  std::vector<NodeId> candidates(const lang::Clause& clause, ValueId anchor, uint32_t depth, NodeId from, bool only_after);
+  std::vector<NodeId> candidates(const lang::Clause& clause, ValueId anchor, uint32_t depth, NodeId from,
+                                 bool only_after);
 
  private:
   void push_readers(ValueId value);

@@ -36,7 +36,8 @@ uint64_t RuleIndex::token(ValueId value) const {
   if (model_.constant(value) == nullptr) return mix(1, op);
   const Tensor* single = single_element(model_, value);
   if (single == nullptr) return mix(2, op);
-  return mix(mix(mix(3, op), static_cast<uint64_t>(single->dtype())), std::bit_cast<uint64_t>(single->uniform().value_or(0)));
+  return mix(mix(mix(3, op), static_cast<uint64_t>(single->dtype())),
+             std::bit_cast<uint64_t>(single->uniform().value_or(0)));
 }
 
 std::span<const lang::Rule* const> RuleIndex::rules_at(NodeId node) {
@@ -74,7 +75,8 @@ const RuleIndex::Branch* RuleIndex::narrow(std::span<const lang::Rule* const> ru
   for (const lang::Rule* rule : rules) {
     bool is_possible = false;
     bool is_cut = false;
-    lang::for_each_head(rule->clauses[0].pattern, [&](const Pattern& op) { is_possible |= could_match_node(op, node, depth, is_cut); });
+    lang::for_each_head(rule->clauses[0].pattern,
+                        [&](const Pattern& op) { is_possible |= could_match_node(op, node, depth, is_cut); });
     if (is_possible) branch.rules.push_back(rule);
     undecided += is_possible && is_cut ? 1 : 0;
   }
@@ -113,13 +115,15 @@ bool RuleIndex::could_match(const Pattern& pattern, ValueId value, int depth, bo
 bool RuleIndex::could_match_node(const Pattern& op, NodeId node, int depth, bool& is_cut) {
   const OpInfo& info = session_.info(node);
   if (info.family != op.family) {
-    return std::any_of(info.aliases.begin(), info.aliases.end(), [&](const lang::Alias* a) { return a->target == op.family; });
+    return std::any_of(info.aliases.begin(), info.aliases.end(),
+                       [&](const lang::Alias* a) { return a->target == op.family; });
   }
   const lang::OpVersion& version = *info.version;
   const auto is_telling = [&](uint32_t i) {
     const lang::Place& place = version.places[std::min(i, op.family->fixed())];
     const Form form = op.children[i].kind;
-    return place.kind == lang::Place::Kind::Input && place.input == std::min(i, op.family->fixed()) && form != Form::Variable && form != Form::Any;
+    return place.kind == lang::Place::Kind::Input && place.input == std::min(i, op.family->fixed()) &&
+           form != Form::Variable && form != Form::Any;
   };
   const auto in_order = [&](uint32_t swap) {
     for (uint32_t i = 0; i < std::min(op.positional, kWidth); ++i) {

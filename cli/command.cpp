@@ -12,9 +12,13 @@ namespace opgraft::cli {
 
 void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
 
-void print(const std::vector<Diagnostic>& diagnostics) {
+bool has_colour(std::FILE* stream) {
   const char* no_colour = std::getenv("NO_COLOR");
-  const bool colour = isatty(STDERR_FILENO) != 0 && (no_colour == nullptr || *no_colour == '\0');
+  return isatty(fileno(stream)) != 0 && (no_colour == nullptr || *no_colour == '\0');
+}
+
+void print(const std::vector<Diagnostic>& diagnostics) {
+  const bool colour = has_colour(stderr);
   std::fflush(stdout);
   for (const Diagnostic& diagnostic : diagnostics) std::fputs(render(diagnostic, colour).c_str(), stderr);
 }

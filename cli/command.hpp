@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -35,6 +36,9 @@ struct Command {
   /// Gives the exit status. It keeps the options' targets alive.
   std::function<int()> run;
 };
+
+/// Whether the stream is a terminal, and NO_COLOR is not set.
+bool has_colour(std::FILE* stream);
 
 /// To standard output.
 void print(std::string_view text);

@@ -93,7 +93,7 @@ Clause check_match(Scope& scope, const Rule& rule, const Statement& statement) {
 }
 
 /// A rule is its tests (`match`, `where`, `let`), the first of them a `match`, and then its actions.
-void check_layout(Checker& checker, const RuleItem& item) {
+void check_layout(Checker& checker, const RuleItem& item, bool is_query) {
   using enum Statement::Kind;
   if (item.statements.empty() || item.statements[0].kind != Match) {
     return checker.report(item.name.span, fmt::format("rule `{}` must start with `match`", item.name.text));
@@ -109,12 +109,13 @@ void check_layout(Checker& checker, const RuleItem& item) {
     }
     acts |= statement.kind == Emit || statement.kind == Output || statement.kind == Error;
   }
-  if (!acts)
+  if (!acts && !is_query)
     checker.report(item.name.span, fmt::format("rule `{}` does nothing", item.name.text), "end it with `emit`");
 }
 
 void stamp(Checker& checker, Module& module, const RuleItem& item, OpFamily* op) {
-  Rule& rule = module.rules.emplace_back(Rule{.item = &item, .module = &module, .statements = item.statements});
+  Rule& rule = module.rules.emplace_back(
+      Rule{.item = &item, .module = &module, .stamped_op = op, .statements = item.statements});
   Scope scope(checker, module);
   scope.op_variable = item.variable ? item.variable->text : "";
   scope.stamped_op = op;
@@ -131,7 +132,8 @@ void stamp(Checker& checker, Module& module, const RuleItem& item, OpFamily* op)
   if (!rule.clauses.empty()) rule.clauses[last_match].completes_match = true;
   for (const Scope::Variable& variable : scope.variables())
     rule.variables.emplace_back(variable.name.text, variable.slot);
-  scope.close();
+  rule.is_query = checker.is_query(module);
+  if (!rule.is_query) scope.close();
   rule.frame_size = scope.frame_size;
 }
 
@@ -160,7 +162,7 @@ void stamp_for_trait(Checker& checker, Module& module, const RuleItem& item) {
 }  // namespace
 
 void check_rule(Checker& checker, Module& module, const RuleItem& item) {
-  check_layout(checker, item);
+  check_layout(checker, item, checker.is_query(module));
   if (!item.variable) return stamp(checker, module, item, nullptr);
   if (item.ops.kind != Expr::Kind::List) return stamp_for_trait(checker, module, item);
   for (const Expr& name : item.ops.children) {

@@ -50,11 +50,16 @@ struct Clause {
 struct Rule {
   const RuleItem* item = nullptr;
   const Module* module = nullptr;
+  /// What the name after `for` stands for.
+  OpFamily* stamped_op = nullptr;
   std::vector<Statement> statements;
   std::vector<Clause> clauses;
   uint32_t frame_size = 0;
   /// The names that its patterns and `let`s bind, with their slots.
   std::vector<std::pair<std::string_view, uint32_t>> variables;
+
+  /// It only finds: it has no actions, and its names need not be used.
+  bool is_query = false;
 
   std::string_view name() const { return item->name.text; }
 };
@@ -135,6 +140,8 @@ struct Request {
   std::vector<std::string> passes;
   /// Also check the tests of library files among the roots. Those of other files always are.
   bool library_tests = false;
+  /// The rules of the roots are queries.
+  bool queries = false;
   /// Gives a file's text; `read_file` if empty.
   std::function<std::string(const std::string& path)> read;
 };

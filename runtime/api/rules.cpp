@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lang/lint.hpp"
 #include "lang/parser.hpp"
 #include "lang/stdlib.hpp"
 #include "runtime/api/compiled_rules.hpp"
@@ -51,6 +52,17 @@ Rules Rules::load(const std::vector<std::string>& files) {
 Rules Rules::parse(std::string text, std::string name) {
   return Rules(std::make_shared<const CompiledRules>(lang::Request{.roots = {{std::move(name), std::move(text)}}},
                                                      rt::standard_natives()));
+}
+
+std::vector<Diagnostic> check_rules(const std::string& file) {
+  lang::Request request = request_for({file});
+  request.library_tests = true;
+  rt::declare_natives(rt::standard_natives(), request);
+  try {
+    return lang::lint(request, *lang::compile(request));
+  } catch (const Error& error) {
+    return error.diagnostics();
+  }
 }
 
 std::vector<LibraryEntry> library_catalogue() {

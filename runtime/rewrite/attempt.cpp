@@ -54,6 +54,7 @@ bool Attempt::run(const lang::Rule& rule, NodeId node) {
   site_ = {model_[node].graph, node, true, &rewrite_.new_inputs, match_.mark.nodes, match_.mark.values};
   const Override site(session_.site, &site_);
   session_.reset_steps();
+  if (observer_ != nullptr && observer_->wants_misses()) observer_->attempting(rule, node);
   try {
     if (!at(rule.clauses[0].pattern.span, [&] { return run_clause(0); })) return false;
     if (observer_ == nullptr || observer_->accepts(session_, match_, rewrite_)) return true;
@@ -212,6 +213,7 @@ bool Attempt::run_output(const Statement& statement) {
 }
 
 bool Attempt::is_acceptable() {
+  if (match_.rule->is_query) return true;
   const lang::Span span = match_.rule->clauses.back().statement->value.span;
   if (!changes_anything(session_, match_, rewrite_)) return matcher_.miss(Reason::NoChange, span);
   return !makes_cycle() || matcher_.miss(Reason::Cycle, span);

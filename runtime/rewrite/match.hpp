@@ -81,8 +81,9 @@ class Observer {
   Observer& operator=(const Observer&) = delete;
   virtual ~Observer() = default;
 
-  /// If true, every rule is tried at every node of its root's op, and `missed` hears of each failure.
+  /// If true, every rule is tried at every node of its root's op, and the next two hear of each try and failure.
   virtual bool wants_misses() const { return false; }
+  virtual void attempting(const lang::Rule& /*rule*/, NodeId /*node*/) {}
   virtual void missed(Session& /*session*/, const Match& /*match*/, const Miss& /*miss*/) {}
   /// Return false to leave the graph as it is. What it adds to the model it must take back.
   virtual bool accepts(Session& /*session*/, const Match& /*match*/, const Rewrite& /*rewrite*/) { return true; }

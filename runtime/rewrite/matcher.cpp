@@ -127,6 +127,8 @@ Object Matcher::seen(const Subject& subject) {
 /// The number that the subject stands for. If there is none it reports the miss and gives unknown.
 Object Matcher::number_in(const Pattern& pattern, const Subject& subject) {
   Object object = seen(subject);
+  // An op that takes a list also takes a number for a list of one: TopK's `K`, a reduction's `axes`.
+  if (subject.view && object.is(Kind::List) && object.items().size() == 1) object = Object(object.items()[0]);
   if (object.is_number() || object.is(Kind::DType)) return object;
   const Constant constant = constant_of(session_, object);
   Object number = uniform_number(constant);

@@ -25,6 +25,10 @@ class Rules {
   std::shared_ptr<const CompiledRules> compiled_;
 };
 
+/// What is wrong with a `.rules` file or `std/NAME` whatever the model: its errors, or else warnings of rules that can
+/// never fire, that undo each other, or that have no test.
+std::vector<Diagnostic> check_rules(const std::string& file);
+
 /// A file of the standard library.
 struct LibraryEntry {
   struct Item {

@@ -1,0 +1,188 @@
+#include "opgraft/explain.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/api/compiled_rules.hpp"
+#include "runtime/eval/data.hpp"
+#include "runtime/rewrite/driver.hpp"
+#include "runtime/rewrite/miss_log.hpp"
+#include "runtime/rewrite/natives.hpp"
+#include "runtime/support/suggest.hpp"
+#include "runtime/support/utf8.hpp"
+
+namespace opgraft {
+namespace {
+
+using lang::Rule;
+
+void collect_rules(const lang::Step& step, std::vector<const Rule*>& rules) {
+  for (const Rule* rule : step.rules) {
+    if (std::find(rules.begin(), rules.end(), rule) == rules.end()) rules.push_back(rule);
+  }
+  for (const lang::Step& inner : step.steps) collect_rules(inner, rules);
+}
+
+std::vector<const Rule*> wanted_rules(const lang::Program& program, const std::string& name) {
+  std::vector<const Rule*> rules;
+  for (const lang::Module* root : program.roots) collect_rules(root->main, rules);
+  std::vector<std::string_view> names(rules.size());
+  std::transform(rules.begin(), rules.end(), names.begin(), [](const Rule* rule) { return rule->name(); });
+  const auto is_own = [](const Rule* rule) { return rule->module->library_name.empty(); };
+  const bool has_own = std::any_of(rules.begin(), rules.end(), is_own);
+  std::erase_if(rules,
+                [&](const Rule* rule) { return name.empty() ? has_own && !is_own(rule) : rule->name() != name; });
+  if (rules.empty() && !name.empty())
+    throw UsageError("", fmt::format("no rule called `{}` is in this run", name), did_you_mean(name, names));
+  return rules;
+}
+
+rt::NodeId find_node(const rt::Model& model, const std::string& name) {
+  std::vector<std::string_view> names;
+  for (rt::NodeId node{0}; node.index < model.node_count(); ++node.index) {
+    if (model[node].alive && names.emplace_back(model[node].name) == name) return node;
+  }
+  for (rt::ValueId value{0}; value.index < model.value_count(); ++value.index) {
+    if (model[value].producer && names.emplace_back(model[value].name) == name) return model[value].producer;
+  }
+  throw Error(model.path, fmt::format("no node, or result of a node, is called '{}'", name), did_you_mean(name, names));
+}
+
+/// Tries each rule by itself at every node, changing nothing.
+void try_alone(rt::Session& session, const std::vector<const Rule*>& rules, rt::Observer& observer) {
+  for (const Rule* rule : rules) {
+    const auto stops = [](const lang::Statement& s) { return s.kind == lang::Statement::Kind::Error; };
+    if (std::any_of(rule->statements.begin(), rule->statements.end(), stops)) continue;
+    rt::Driver(session, {.observer = &observer}).run({.kind = lang::Step::Kind::Sweep, .rules = {rule}});
+  }
+}
+
+auto entries_of(const rt::MissLog& log, const lang::RuleItem* item) {
+  std::vector<std::pair<rt::NodeId, const rt::MissLog::Entry*>> entries;
+  for (auto each = log.entries().lower_bound({item, rt::NodeId{0}});
+       each != log.entries().end() && each->first.first == item; ++each) {
+    entries.emplace_back(each->first.second, &each->second);
+  }
+  return entries;
+}
+
+/// A miss at a node that is gone no longer matters, unless that node was asked about.
+void add_outcomes(const rt::Model& model, const rt::MissLog& log, const lang::RuleItem* item, bool keeps_gone,
+                  Explanation& explanation) {
+  auto entries = entries_of(log, item);
+  std::stable_sort(entries.begin(), entries.end(),
+                   [](const auto& a, const auto& b) { return a.second->progress > b.second->progress; });
+  std::map<std::tuple<const lang::Source*, uint32_t, uint32_t, rt::Miss::Reason>, size_t> causes;
+  for (const auto& [node, entry] : entries) {
+    if (entry->matched) explanation.matches.push_back(entry->node);
+    if (entry->matched || (!model[node].alive && !keeps_gone)) continue;
+    const rt::MissReport& report = entry->report;
+    const auto [cause, is_new] =
+        causes.try_emplace({report.span.source, report.span.begin, report.span.end, entry->reason}, causes.size());
+    if (is_new) {
+      explanation.causes.push_back(
+          {lang::diagnose(report.span, report.message, report.advice, Diagnostic::Severity::Note),
+           {},
+           entry->is_distant});
+    }
+    explanation.causes[cause->second].misses.push_back({entry->node, report.message});
+  }
+}
+
+/// One for each rule item, with its name and roots.
+std::vector<std::pair<const lang::RuleItem*, Explanation>> blank_explanations(const std::vector<const Rule*>& rules) {
+  std::vector<std::pair<const lang::RuleItem*, Explanation>> all;
+  for (const Rule* rule : rules) {
+    if (all.empty() || all.back().first != rule->item) {
+      all.emplace_back(rule->item, Explanation{std::string(rule->name()), rule->module->path(),
+                                               lang::diagnose(rule->item->name.span, "").line});
+    }
+    std::vector<std::string>& roots = all.back().second.roots;
+    lang::for_each_head(rule->clauses[0].pattern, [&](const lang::Pattern& op) {
+      if (std::find(roots.begin(), roots.end(), op.family->name) == roots.end()) roots.emplace_back(op.family->name);
+    });
+  }
+  return all;
+}
+
+class Finder : public rt::Observer {
+ public:
+  std::vector<Found::Match> matches;
+
+  bool accepts(rt::Session& session, const rt::Match& match, const rt::Rewrite& /*rewrite*/) override {
+    const rt::Model& model = session.model;
+    const rt::NodeId root = match.roots[0].node;
+    const bool has_name = !model[root].name.empty() || !model.output(root);
+    Found::Match& found = matches.emplace_back(Found::Match{
+        std::string(has_name ? model[root].name : model[model.output(root)].name), model.op(root).full_name()});
+    for (const auto& [name, slot] : match.rule->variables) {
+      if (name != "_") found.bindings.emplace_back(name, rt::to_text(model, match.frame[slot]));
+    }
+    return false;
+  }
+};
+
+/// The pattern starts the second line of the rule that is made of it.
+Diagnostic in_pattern(Diagnostic diagnostic, const std::string& name) {
+  if (diagnostic.file == name) diagnostic.line = std::max(diagnostic.line - 1, 1);
+  return diagnostic;
+}
+
+}  // namespace
+
+std::vector<Explanation> explain(Model& model, const Rules& rules, const ExplainOptions& options) {
+  const lang::Program& program = rules.internal().program_for(model.internal());
+  rt::Session session(program, rules.internal().natives(), model.internal());
+  const std::vector<const Rule*> wanted = wanted_rules(program, options.rule);
+  const std::set<const Rule*> lookup(wanted.begin(), wanted.end());
+  const auto is_wanted = [&](const Rule& rule) { return lookup.contains(&rule); };
+  const rt::NodeId focus = options.at.empty() ? rt::NodeId{} : find_node(session.model, options.at);
+
+  rt::MissLog alone(is_wanted, focus, true);
+  try_alone(session, wanted, alone);
+  rt::MissLog log(is_wanted, focus, false);
+  rt::Driver driver(session, {.observer = &log});
+  for (const lang::Module* root : program.roots) driver.run(root->main);
+
+  std::vector<Explanation> explanations;
+  for (auto& [item, explanation] : blank_explanations(wanted)) {
+    add_outcomes(session.model, log, item, static_cast<bool>(focus), explanation);
+    for (const auto& [node, entry] : entries_of(alone, item)) {
+      if (entry->matched && explanation.matches.empty()) explanation.preempted.push_back(entry->node);
+    }
+    explanations.push_back(std::move(explanation));
+  }
+  return explanations;
+}
+
+Found find(Model& model, const std::string& pattern, const std::vector<std::string>& imports) {
+  const std::string name = "<pattern>";
+  std::string text;
+  for (const std::string& file : imports) text += "import " + lang::quoted(file) + " ";
+  text += "rule find { match\n" + pattern + "\n}";
+  std::unique_ptr<CompiledRules> rules;
+  try {
+    rules = std::make_unique<CompiledRules>(lang::Request{.roots = {{name, text}}, .queries = true},
+                                            rt::standard_natives());
+  } catch (const Error& error) {
+    std::vector<Diagnostic> diagnostics;
+    for (const Diagnostic& each : error.diagnostics()) diagnostics.push_back(in_pattern(each, name));
+    throw Error(std::move(diagnostics));
+  }
+  const lang::Program& program = rules->program_for(model.internal());
+  rt::Session session(program, rules->natives(), model.internal());
+  const std::vector<const Rule*> query = {&program.roots[0]->rules.front()};
+  Finder finder;
+  try_alone(session, query, finder);
+  if (!finder.matches.empty()) return {{finder.matches.rbegin(), finder.matches.rend()}};
+
+  rt::MissLog log([](const Rule&) { return true; }, {}, true);
+  try_alone(session, query, log);
+  Explanation explanation = blank_explanations(query)[0].second;
+  add_outcomes(session.model, log, query[0]->item, false, explanation);
+  for (Explanation::Cause& cause : explanation.causes) cause.place = in_pattern(cause.place, name);
+  return {{}, {std::move(explanation)}};
+}
+
+}  // namespace opgraft

@@ -1,33 +1,23 @@
 #include "runtime/eval/infer.hpp"
 
 #include <fmt/core.h>
-#include <tsl/robin_map.h>
 
 #include <algorithm>
 
 #include "runtime/eval/data.hpp"
+#include "runtime/eval/infer_bodies.hpp"
 #include "runtime/eval/interpreter.hpp"
 #include "runtime/eval/operands.hpp"
+#include "runtime/graph/type_edit.hpp"
 #include "runtime/support/hash.hpp"
 
 namespace opgraft::rt {
-
-/// Remembers output types by op, attributes and input types.
-struct TypeMemo {
-  struct Entry {
-    std::vector<uint32_t> key;
-    std::vector<TypeId> types;
-  };
-
-  tsl::robin_map<uint64_t, Entry> entries;
-  std::vector<uint32_t> key;
-  /// The last result that could not be remembered.
-  std::vector<TypeId> last;
-};
-
 namespace {
 
 using Kind = Object::Kind;
+
+/// One stale shape makes many, and the first few say it all.
+constexpr size_t kMostWarnings = 10;
 
 uint64_t make_key(const Model& model, NodeId node, std::vector<uint32_t>& key) {
   const Node& row = model[node];
@@ -44,67 +34,130 @@ uint64_t make_key(const Model& model, NodeId node, std::vector<uint32_t>& key) {
   return hash;
 }
 
-/// The dtype that the signature alone gives an output.
-DType declared_dtype(const Model& model, View view, size_t output) {
-  const std::vector<lang::OpOutput>& outputs = view.version->outputs;
-  if (outputs.empty() || (output >= outputs.size() && !view.version->variadic_outputs)) return DType::Unknown;
-  const lang::TypeBound bound = outputs[std::min(output, outputs.size() - 1)].bound;
-  for (const lang::Place& place : view.version->places) {
-    if (place.kind != lang::Place::Kind::Input || bound.variable < 0 || place.bound.variable != bound.variable)
-      continue;
-    const ValueId input = model.input(view.node, place.input);
-    if (input && model.type(input).kind == Type::Kind::Tensor && model.type(input).dtype != DType::Unknown)
-      return model.type(input).dtype;
+/// The dtype that the inputs give each of the op's type variables.
+std::vector<DType> bind_variables(const Model& model, View view) {
+  std::vector<DType> variables(view.version->item->type_variables.size());
+  const lang::OpFamily& family = view.family();
+  for (uint32_t operand = 0; operand < view.version->places.size(); ++operand) {
+    const lang::Place& place = view.version->places[operand];
+    if (place.kind != lang::Place::Kind::Input || place.bound.variable < 0) continue;
+    const bool takes_rest = family.variadic && operand == family.fixed();
+    for (uint32_t i = place.input; i < (takes_rest ? model[view.node].input_count : place.input + 1); ++i) {
+      const ValueId input = model.input(view.node, i);
+      if (!input || model.type(input).kind != Type::Kind::Tensor || model.type(input).dtype == DType::Unknown) continue;
+      const DType earlier = std::exchange(variables[place.bound.variable], model.type(input).dtype);
+      if (earlier != DType::Unknown && earlier != model.type(input).dtype) {
+        throw Contradiction{"their element types differ"};
+      }
+    }
   }
-  return bound.set.only();
+  return variables;
+}
+
+/// Adds the dtypes that the signature alone gives.
+void add_declared_dtypes(Model& model, View view, std::span<const DType> variables, std::vector<TypeId>& types) {
+  const std::vector<lang::OpOutput>& outputs = view.version->outputs;
+  const size_t count = view.version->variadic_outputs ? model[view.node].output_count : outputs.size();
+  types.resize(std::max(types.size(), count), TypePool::kUnknown);
+  for (size_t i = 0; i < count; ++i) {
+    const Type& type = model.types[types[i]];
+    if (type.dtype != DType::Unknown || type.kind > Type::Kind::Tensor) continue;
+    const lang::TypeBound bound = outputs[std::min(i, outputs.size() - 1)].bound;
+    const DType dtype = bound.variable >= 0 && variables[bound.variable] != DType::Unknown ? variables[bound.variable]
+                                                                                           : bound.set.only();
+    if (dtype != DType::Unknown) types[i] = model.types.tensor(dtype, type.shape);
+  }
+}
+
+/// The node's op as one that has a type rule: its own, or else one that it spells. False if there is none.
+View ruled_view(Session& session, NodeId node) {
+  const View own = own_view(session, node);
+  if (!own || own.version->type_rule != nullptr) return own;
+  const View alias = any_alias_view(session, node);
+  return alias && alias.family().newest().type_rule != nullptr ? alias : View{};
 }
 
 std::vector<TypeId> run_type_rule(Session& session, View view) {
-  const lang::Formula* rule = view.version->type_rule;
-  // A spelling without a rule of its own has that of the op that it spells.
-  if (const View alias = rule == nullptr ? any_alias_view(session, view.node) : View{}) {
-    view = alias;
-    rule = alias.family().newest().type_rule;
-  }
-  if (rule == nullptr) return {};
-  const Object result = evaluate(session, *rule, view);
+  Model& model = session.model;
+  const lang::OpVersion& version = view.alias != nullptr ? view.family().newest() : *view.version;
+  const Object result = evaluate(session, *version.type_rule, view);
   if (result.is_unknown()) return {};
   std::vector<TypeId> types;
-  for (const Object& each : result.is(Kind::List) ? result.items() : std::span(&result, 1))
-    types.push_back(type_of(session.model, each));
+  for (const Object& each : result.is(Kind::List) ? result.items() : std::span(&result, 1)) {
+    const auto& shape = model.types[types.emplace_back(type_of(model, each))].shape;
+    if (shape && std::any_of(shape->begin(), shape->end(), [](Dim d) { return d.is_constant() && d.constant() < 0; })) {
+      throw Contradiction{"the result would be " + model.types.text(types.back())};
+    }
+  }
   return types;
 }
 
-std::vector<TypeId> derive(Session& session, View view) {
-  Model& model = session.model;
-  std::vector<TypeId> types = run_type_rule(session, view);
-  const size_t count = view.version->variadic_outputs ? model[view.node].output_count : view.version->outputs.size();
-  types.resize(std::max(types.size(), count), TypePool::kUnknown);
-  for (size_t i = 0; i < types.size(); ++i) {
-    const Type& type = model.types[types[i]];
-    if (type.dtype != DType::Unknown || type.kind > Type::Kind::Tensor) continue;
-    if (const DType dtype = declared_dtype(model, view, i); dtype != DType::Unknown)
-      types[i] = model.types.tensor(dtype, type.shape);
-  }
+std::vector<TypeId> derive(Session& session, NodeId node) {
+  const View own = own_view(session, node);
+  const std::vector<DType> variables = own ? bind_variables(session.model, own) : std::vector<DType>();
+  const View ruled = ruled_view(session, node);
+  std::vector<TypeId> types = ruled ? run_type_rule(session, ruled) : infer_through_bodies(session, node);
+  if (own) add_declared_dtypes(session.model, own, variables, types);
   return types;
+}
+
+[[noreturn]] void reject(const Model& model, NodeId node, const std::string& reason) {
+  std::string inputs;
+  for (const ValueId input : model.inputs(node)) {
+    if (!input) continue;
+    const std::string name = model[input].name.empty() ? "" : fmt::format("'{}' is ", model[input].name);
+    inputs += fmt::format("{}{}{}", inputs.empty() ? "" : ", ", name, model.types.text(model[input].type));
+  }
+  throw Error(model.path, fmt::format("{} cannot take its inputs: {}", model.describe(node), reason), inputs);
+}
+
+/// The type of an output that the file has recorded one for.
+TypeId reconcile(Session& session, NodeId node, ValueId output, TypeId inferred, uint32_t since) {
+  Model& model = session.model;
+  const TypeId recorded = model[output].type;
+  const bool has_rule = ruled_view(session, node) || is_typed_through_bodies(session, node);
+  const auto both =
+      has_rule ? fill_gaps(model.types, inferred, recorded, since) : model.types.merge(inferred, recorded);
+  if (!both && session.warnings.size() < kMostWarnings) {
+    session.warnings.push_back(
+        {.severity = Diagnostic::Severity::Warning,
+         .message = fmt::format("{} gives '{}' the type {}, but the file records {}", model.describe(node),
+                                model[output].name, model.types.text(inferred), model.types.text(recorded)),
+         .file = model.path});
+  }
+  return both.value_or(inferred);
+}
+
+void infer_graph(Session& session, GraphId graph) {
+  for (const NodeId node : memo_of(session).sorter.sorted_nodes(graph)) infer(session, node);
+}
+
+/// Goes from the outside in, so that no body is typed before its inputs are.
+void infer_from_records(Session& session, const std::vector<NodeId>& order) {
+  Model& model = session.model;
+  const Override records(session.types_are_records, true);
+  // A graph that was built from text has typed nodes, but its bodies know only what they declare.
+  for (const NodeId node : order) model[node].typed &= !model[node].has_bodies;
+  for (const NodeId node : order) {
+    if (model[node].graph == Model::kMain) infer(session, node);
+  }
+  type_functions(session, [&](GraphId body) { infer_graph(session, body); });
 }
 
 }  // namespace
 
 Inference infer_outputs(Session& session, NodeId node) {
   Model& model = session.model;
-  const View view = own_view(session, node);
-  if (!view) return {};
-  if (!session.type_memo) session.type_memo = std::make_shared<TypeMemo>();
-  TypeMemo& memo = *session.type_memo;
+  TypeMemo& memo = memo_of(session);
   const uint64_t hash = make_key(model, node, memo.key);
   if (const auto known = memo.entries.find(hash); known != memo.entries.end() && known->second.key == memo.key) {
     return {known->second.types};
   }
-  const uint32_t symbols = model.types.dims.fresh_count();
+  std::vector<uint32_t> key = memo.key;
+  const uint32_t since = model.types.dims.fresh_count();
   const Override reads(session.read_elements, false);
   try {
-    memo.last = derive(session, view);
+    memo.last = derive(session, node);
   } catch (Contradiction& contradiction) {
     return {.contradiction = std::move(contradiction.message)};
   } catch (const Error& error) {
@@ -112,9 +165,10 @@ Inference infer_outputs(Session& session, NodeId node) {
   } catch (Fault& fault) {
     return {.contradiction = std::move(fault.message)};
   }
-  // Fresh dims are this node's alone.
-  if (!session.read_elements && !model[node].has_bodies && symbols == model.types.dims.fresh_count()) {
-    memo.entries[hash] = {memo.key, memo.last};
+  // A fresh dim is this node's alone, and a body also reads values that are not in the key.
+  const auto is_own = [&](TypeId type) { return youngest(model.types, type) > since; };
+  if (!session.read_elements && !model[node].has_bodies && std::none_of(memo.last.begin(), memo.last.end(), is_own)) {
+    memo.entries[hash] = {std::move(key), memo.last};
   }
   return {memo.last};
 }
@@ -133,27 +187,35 @@ void retype(Model& model, ValueId value, TypeId type) {
 
 void infer(Session& session, NodeId node) {
   Model& model = session.model;
-  if (std::exchange(model[node].typed, true)) return;
+  if (model[node].typed) return;
+  if (model[node].has_bodies) {
+    type_body_inputs(session, node);
+    for (const GraphId body : bodies_in(model.attributes(node))) infer_graph(session, body);
+  }
+  model[node].typed = true;
   if (const ValueId first = model.output(node); first && model[first].stored) {
     return retype(model, first, model.types.of(model[model[first].stored].tensor));
   }
   session.reset_steps();
+  const uint32_t since = model.types.dims.fresh_count();
   const Inference inferred = infer_outputs(session, node);
-  if (!inferred.contradiction.empty() && model[node].graph == Model::kMain) {
-    throw Error(model.path, fmt::format("{} cannot take its inputs: {}", model.describe(node), inferred.contradiction));
-  }
-  for (size_t i = 0; i < inferred.types.size(); ++i) {
+  // Any other graph may be one that never runs on such inputs.
+  if (!inferred.contradiction.empty() && model[node].graph == Model::kMain) reject(model, node, inferred.contradiction);
+  for (size_t i = 0; i < model[node].output_count; ++i) {
     const ValueId output = model.output(node, i);
-    if (!output || model[output].type == inferred.types[i]) continue;
-    const TypeId old = model[output].type;
+    const TypeId type = i < inferred.types.size() ? inferred.types[i] : TypePool::kUnknown;
+    if (!output || model[output].type == type) continue;
+    const bool is_record = session.types_are_records && model[output].type != TypePool::kUnknown;
     retype(model, output,
-           old == TypePool::kUnknown ? inferred.types[i]
-                                     : model.types.merge(old, inferred.types[i]).value_or(inferred.types[i]));
+           is_record ? reconcile(session, node, output, type, since)
+                     : model.types.merge(model[output].type, type).value_or(type));
   }
 }
 
 std::vector<NodeId> infer_all(Session& session) {
   std::vector<NodeId> order = session.sorted_nodes();
+  memo_of(session).renew_budget(session.model);
+  if (!std::exchange(session.has_inferred, true)) infer_from_records(session, order);
   for (const NodeId node : order) infer(session, node);
   return order;
 }

@@ -75,7 +75,11 @@ Object written_operand(Session& session, View view, uint32_t operand) {
   const lang::OpFamily& family = *view.version->family;
   if (place.kind == Place::Kind::Attribute) {
     const Attribute* attribute = find_attribute(model.attributes(view.node), family.operands[operand].name);
-    return attribute != nullptr ? from_attribute(*attribute) : Object::none();
+    Object written = attribute != nullptr ? from_attribute(*attribute) : Object::none();
+    // ONNX's number for "no element type" leaves the choice to the default.
+    const bool names_no_type =
+        family.operands[operand].kind == OperandKind::DType && written.is(Kind::Int) && written.integer() == 0;
+    return names_no_type ? Object::none() : std::move(written);
   }
   if (place.kind == Place::Kind::Nowhere) return Object::none();
   if (!is_variadic(family, operand)) return Object::value(model.input(view.node, place.input));

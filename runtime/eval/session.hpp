@@ -109,6 +109,9 @@ class Session {
   /// Set on reading elements that the value's type does not carry, since a result that did cannot be memoised.
   bool read_elements = false;
   std::shared_ptr<TypeMemo> type_memo;
+  /// During the first inference of the whole model, an untyped node's outputs have the types that the file records.
+  bool types_are_records = false;
+  bool has_inferred = false;
   int depth = 0;
 
   /// Invalidated when a new op is interned.

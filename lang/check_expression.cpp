@@ -166,6 +166,7 @@ void check_expression(Scope& scope, Expr& expr) {
       // Each copy of a stamped rule resolves its own.
       if (scope.stamped_op != nullptr) expr.body = std::make_shared<GraphItem>(*expr.body);
       return check_graph(scope, *expr.body);
+    case Kind::Noted: return report_notes(scope.checker, expr.span);
     case Kind::Keyword:
     case Kind::Spread:
     case Kind::SpreadNamed: return scope.checker.report(expr.span, "this belongs among the arguments of a call");

@@ -118,6 +118,9 @@ void check_statement(Scope& scope, Statement& statement);
 /// The statements of a function or a type rule, which end with its one `emit`.
 void check_block(Scope& scope, std::vector<Statement>& statements, const Item& owner);
 void check_graph(Scope& scope, GraphItem& graph);
+void check_graph_statement(Scope& scope, Statement& statement);
+/// For a `with` that nothing would read.
+void report_notes(Checker& checker, Span span);
 
 Pattern check_pattern(Scope& scope, const Expr& expr);
 void check_pattern_item(Checker& checker, const Module& module, const PatternItem& item);

@@ -20,17 +20,18 @@ constexpr std::string_view kEnding = ".rules";
 constexpr std::string_view kStandardTable = "std/ops/onnx";
 constexpr std::string_view kStandardOverlay = "std/ops/onnx/";
 
+constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kTables = {{
+    {"ai.onnx.ml", "std/ops/ml"},
+    {"ai.onnx.preview", "std/ops/ml"},
+    {"ai.onnx.preview.training", "std/ops/ml"},
+    {"com.microsoft", "std/ops/microsoft"},
+    {"kaldi", "std/ops/kaldi"},
+    {"mx", "std/ops/mxnet"},
+    {"ov", "std/ops/openvino"},
+}};
+
 /// The library file that declares the ops of a domain, or "". Each costs start-up time, so is loaded only if needed.
 std::string_view table_of(std::string_view domain) {
-  static constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kTables = {{
-      {"ai.onnx.ml", "std/ops/ml"},
-      {"ai.onnx.preview", "std/ops/ml"},
-      {"ai.onnx.preview.training", "std/ops/ml"},
-      {"com.microsoft", "std/ops/microsoft"},
-      {"kaldi", "std/ops/kaldi"},
-      {"mx", "std/ops/mxnet"},
-      {"ov", "std/ops/openvino"},
-  }};
   for (const auto& [name, table] : kTables) {
     if (name == domain) return table;
   }
@@ -197,6 +198,12 @@ class Loader {
 };
 
 }  // namespace
+
+std::vector<std::string> domains_with_tables() {
+  std::vector<std::string> domains;
+  for (const auto& [domain, table] : kTables) domains.emplace_back(domain);
+  return domains;
+}
 
 bool Program::lacks_table(std::string_view domain) const {
   const std::string_view table = table_of(domain);

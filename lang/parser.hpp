@@ -8,7 +8,8 @@
 namespace opgraft::lang {
 
 /// The deepest that a syntax tree may be, chains of operators included, so that later stages may recurse on it.
-constexpr int kMaxSyntaxDepth = 200;
+/// It leaves room for the text of a model whose bodies nest as deep as they may.
+constexpr int kMaxSyntaxDepth = 500;
 
 /// Takes `graph` items a statement at a time, so that the tree of a large one is never whole in memory.
 class GraphSink {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "opgraft/apply.hpp"
 #include "runtime/formats/kaldi.hpp"
 #include "runtime/formats/mxnet.hpp"
 #include "runtime/formats/onnx.hpp"
 #include "runtime/formats/openvino.hpp"
+#include "runtime/formats/text.hpp"
 #include "runtime/graph/model.hpp"
 
 namespace opgraft {
@@ -18,9 +20,10 @@ struct Format {
 };
 
 constexpr Format kFormats[] = {
-    {".onnx", rt::read_onnx, rt::write_onnx}, {".xml", rt::read_openvino, rt::write_openvino},
-    {".mdl", rt::read_kaldi, nullptr},        {".raw", rt::read_kaldi, nullptr},
-    {".txt", rt::read_kaldi, nullptr},        {".json", rt::read_mxnet, nullptr},
+    {".onnx", rt::read_onnx, rt::write_onnx},  {".xml", rt::read_openvino, rt::write_openvino},
+    {".graph", rt::read_text, rt::write_text}, {".mdl", rt::read_kaldi, nullptr},
+    {".raw", rt::read_kaldi, nullptr},         {".txt", rt::read_kaldi, nullptr},
+    {".json", rt::read_mxnet, nullptr},
     {".params", rt::read_mxnet, nullptr},
 };
 
@@ -49,6 +52,11 @@ Model::~Model() = default;
 void Model::save(const std::string& path) { format_of(path, true).write(*graph_, path); }
 
 void Model::check_ending(const std::string& path) { format_of(path, true); }
+
+std::string Model::text(TextOptions options) {
+  if (options.types) apply(*this, Rules::load({}));
+  return rt::show_text(*graph_, {options.types, options.brief});
+}
 
 std::map<std::string, size_t> Model::op_counts() const {
   const rt::Model& model = *graph_;

@@ -1,6 +1,7 @@
 #include "opgraft/test.hpp"
 
 #include "runtime/api/compiled_rules.hpp"
+#include "runtime/formats/text.hpp"
 #include "runtime/rewrite/natives.hpp"
 #include "runtime/rewrite/run_test.hpp"
 
@@ -11,9 +12,8 @@ std::vector<TestResult> run_tests(const std::string& file) {
   request.library_tests = true;
   const CompiledRules rules(std::move(request), rt::standard_natives());
   const auto show = [](rt::Model& model) {
-    std::string text;
-    for (rt::NodeId node = model[rt::Model::kMain].first; node; node = model[node].next)
-      text += model.describe(node) + "\n";
+    std::string text = rt::show_text(model, {.types = true});
+    text.pop_back();
     return text;
   };
   std::vector<TestResult> results;

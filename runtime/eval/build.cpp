@@ -15,9 +15,6 @@ namespace {
 using Kind = Object::Kind;
 using lang::Statement;
 
-/// The opset of a graph that names none.
-constexpr int kDefaultOpset = 21;
-
 /// Floats are in [-1, 1), and integers in 0..7. The engine's raw output is the same on every platform.
 Tensor random_tensor(DType dtype, Shape shape, size_t count, int64_t seed) {
   std::mt19937_64 engine(seed);
@@ -28,30 +25,6 @@ Tensor random_tensor(DType dtype, Shape shape, size_t count, int64_t seed) {
                              : static_cast<double>(bits % (dtype == DType::Bool ? 2 : 8));
   }
   return Tensor::from_reals(dtype, std::move(shape), numbers);
-}
-
-/// A number fills the shape, and a flat list may stand for nested ones.
-std::optional<Tensor> typed_tensor(Session& session, const Object& data, const Type& type) {
-  if (!type.shape) return to_tensor(session, data, type.dtype);
-  Shape shape;
-  for (const Dim dim : *type.shape) {
-    if (!dim.is_constant()) return std::nullopt;
-    shape.push_back(dim.constant());
-  }
-  const std::optional<int64_t> count = element_count(shape);
-  const bool is_listed = data.is(Kind::List) || data.is(Kind::Tensor);
-  if (!count || (!is_listed && static_cast<uint64_t>(*count) >= kMaxListSize))
-    throw Fault{"this constant is too large"};
-  if (data.is(Kind::Random)) return random_tensor(type.dtype, std::move(shape), *count, data.integer());
-  const std::optional<Tensor> tensor =
-      to_tensor(session, is_listed ? data : Object::list(std::vector<Object>(*count, data)), type.dtype);
-  if (!tensor) return std::nullopt;
-  if (tensor->count() != *count || (tensor->shape().size() > 1 && tensor->shape() != shape)) {
-    throw Fault{fmt::format(
-        "this has the shape {}",
-        to_text(session.model, Object::dims(std::vector<Dim>(tensor->shape().begin(), tensor->shape().end()))))};
-  }
-  return tensor->reshaped(std::move(shape));
 }
 
 class GraphBuilder {
@@ -74,6 +47,24 @@ class GraphBuilder {
       if (!in_rule_) session_.reset_steps();
       return at(statement.value.span, [&] { return run(statement); });
     });
+  }
+
+  bool run(const Statement& statement) {
+    if (statement.kind == Statement::Kind::Let) {
+      run_let(session_, statement, frame_);
+      return name_targets(statement.target);
+    }
+    Object result = evaluate(session_, statement.value, frame_);
+    if (statement.kind == Statement::Kind::Emit) {
+      const bool is_several = result.is(Kind::List) && !result.is_outputs() && !result.items().empty() &&
+                              result.items()[0].single().is(Kind::Value);
+      const std::span<const Object> outputs = is_several ? result.items() : std::span<const Object>(&result, 1);
+      return std::all_of(outputs.begin(), outputs.end(), [&](const Object& each) { return add_output(each, {}); });
+    }
+    const Object name = evaluate(session_, statement.target, frame_);
+    if (!name.is(Kind::String)) expected("an output's name", name);
+    if (statement.type) result = with_type(session_, result, evaluate(session_, *statement.type, frame_));
+    return add_output(result, name.text());
   }
 
  private:
@@ -131,24 +122,6 @@ class GraphBuilder {
     return true;
   }
 
-  bool run(const Statement& statement) {
-    if (statement.kind == Statement::Kind::Let) {
-      run_let(session_, statement, frame_);
-      return name_targets(statement.target);
-    }
-    Object result = evaluate(session_, statement.value, frame_);
-    if (statement.kind == Statement::Kind::Emit) {
-      const bool is_several = result.is(Kind::List) && !result.is_outputs() && !result.items().empty() &&
-                              result.items()[0].single().is(Kind::Value);
-      const std::span<const Object> outputs = is_several ? result.items() : std::span<const Object>(&result, 1);
-      return std::all_of(outputs.begin(), outputs.end(), [&](const Object& each) { return add_output(each, {}); });
-    }
-    const Object name = evaluate(session_, statement.target, frame_);
-    if (!name.is(Kind::String)) expected("an output's name", name);
-    if (statement.type) result = with_type(session_, result, evaluate(session_, *statement.type, frame_));
-    return add_output(result, name.text());
-  }
-
   Session& session_;
   Model& model_;
   Frame& frame_;
@@ -158,11 +131,42 @@ class GraphBuilder {
 
 }  // namespace
 
+std::optional<Tensor> typed_tensor(Session& session, const Object& data, const Type& type) {
+  if (!type.shape) return to_tensor(session, data, type.dtype);
+  Shape shape;
+  for (const Dim dim : *type.shape) {
+    if (!dim.is_constant()) return std::nullopt;
+    shape.push_back(dim.constant());
+  }
+  const std::optional<int64_t> count = element_count(shape);
+  const bool is_listed = data.is(Kind::List) || data.is(Kind::Tensor);
+  if (!count || (!is_listed && static_cast<uint64_t>(*count) >= kMaxListSize))
+    throw Fault{"this constant is too large"};
+  if (data.is(Kind::Random)) return random_tensor(type.dtype, std::move(shape), *count, data.integer());
+  const std::optional<Tensor> tensor =
+      to_tensor(session, is_listed ? data : Object::list(std::vector<Object>(*count, data)), type.dtype);
+  if (!tensor) return std::nullopt;
+  if (tensor->count() != *count || (tensor->shape().size() > 1 && tensor->shape() != shape)) {
+    throw Fault{fmt::format(
+        "this has the shape {}",
+        to_text(session.model, Object::dims(std::vector<Dim>(tensor->shape().begin(), tensor->shape().end()))))};
+  }
+  return tensor->reshaped(std::move(shape));
+}
+
+TypeId declared_type(Model& model, const Object& type) {
+  if (!type.is(Kind::Type) && !type.is(Kind::DType) && !type.is_unknown()) expected("a type", type);
+  return type_of(model, type);
+}
+
+void build_statement(Session& session, const Statement& statement, Frame& frame) {
+  GraphBuilder(session, site_of(session).graph, frame).run(statement);
+}
+
 Object with_type(Session& session, const Object& object, const Object& type) {
   Model& model = session.model;
-  if (!type.is(Kind::Type) && !type.is(Kind::DType) && !type.is_unknown()) expected("a type", type);
+  const TypeId declared = declared_type(model, type);
   if (object.is_unknown()) return object;
-  const TypeId declared = type_of(model, type);
   if (const Object& single = object.single(); single.is(Kind::Value)) {
     const std::optional<TypeId> merged = model.types.merge(model[single.value()].type, declared);
     if (!merged)

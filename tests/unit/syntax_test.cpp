@@ -206,7 +206,7 @@ TEST_CASE("no tree is deeper than the limit") {
   for (const char* opening : {"(", "[x for x in ", "-", "a if b else ", "f(k = ", "graph () { emit "}) {
     CHECK(holds(errors_in("fn f() = " + repeated(opening, 5000) + "1"), "nests more than"));
   }
-  const std::string sum = repeated(" + 1", 150);
+  const std::string sum = repeated(" + 1", kMaxSyntaxDepth * 2 / 3);
   CHECK(holds(errors_in("fn f() = graph () { emit 1" + sum + " }" + sum), "nests more than"));
   CHECK(holds(errors_in("pipeline p {" + repeated("repeat {", 5000)), "nests more than"));
 }

@@ -18,6 +18,13 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+struct TextOptions {
+  /// Infers and shows the type of every value.
+  bool types = false;
+  /// Leaves out node names and notes.
+  bool brief = false;
+};
+
 /// A model in memory. Its large weights stay in their files, which must not change while it lives.
 class Model {
  public:
@@ -32,6 +39,9 @@ class Model {
   void save(const std::string& path);
   /// Throws `UsageError` if no format that can be written has this ending.
   static void check_ending(const std::string& path);
+
+  /// As in a `.graph` file, with `?` for the elements of large tensors.
+  std::string text(TextOptions options = {});
 
   /// How many nodes each op has, in bodies and functions too.
   std::map<std::string, size_t> op_counts() const;

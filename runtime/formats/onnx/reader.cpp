@@ -9,7 +9,7 @@
 #include "runtime/formats/onnx.hpp"
 #include "runtime/formats/onnx/attribute_reader.hpp"
 #include "runtime/formats/onnx/scopes.hpp"
-#include "runtime/graph/constant.hpp"
+#include "runtime/formats/ports.hpp"
 
 namespace opgraft::rt {
 namespace onnx {
@@ -341,7 +341,7 @@ class Reader {
     const Declaration declared = read_port(field, graph, is_bare);
     const Port port{scopes_.find(declared.name), declared.type, declared.notes};
     if (port.value) {
-      learn_type(port, graph);
+      learn_type(model_, port, graph);
     } else {
       forward_reads_.push_back({model_[graph].sink, model_[graph].outputs.size(), declared.name, field.offset});
     }
@@ -356,19 +356,8 @@ class Reader {
       port.value = add_opaque(graph, declared.name);
       scopes_.define(port.value);
     }
-    learn_type(port, graph);
+    learn_type(model_, port, graph);
     model_[graph].records.push_back(port);
-  }
-
-  /// What a body says of an outer value may hold only when that body runs.
-  void learn_type(const Port& port, GraphId graph) {
-    Value& value = model_[port.value];
-    if (value.graph != graph || value.stored) return;
-    if (value.type == TypePool::kUnknown) {
-      value.type = port.type;
-    } else if (value.kind != Value::Kind::Input) {
-      value.type = model_.types.merge(port.type, value.type).value_or(value.type);
-    }
   }
 
   OpId read_op(const Field& name, const Field& domain, const Field& overload, Remainder& remainder) {
@@ -412,7 +401,7 @@ class Reader {
     operands_.resize(first_operand);
     model_[node].name = model_.keep(remainder.optional_text(name, note::kName));
     model_[node].notes = model_.intern(remainder.take());
-    if (model_[op_id].name == "Constant" && model_[op_id].domain.empty()) store_constant(node);
+    store_if_constant(model_, node);
   }
 
   NodeId add_node(GraphId graph, OpId op, std::span<const Field> operands, AttributesId attributes) {
@@ -432,14 +421,6 @@ class Reader {
       if (outputs_.back()) define(outputs_.back(), field);
     }
     return model_.add_node(graph, op, inputs_, outputs_, attributes);
-  }
-
-  void store_constant(NodeId node) {
-    const ValueId value = model_.output(node);
-    Tensor tensor = constant_given_by(model_.attributes(node));
-    if (!value || !tensor) return;
-    model_[value].type = model_.types.of(tensor);
-    model_[value].stored = model_.store(std::move(tensor));
   }
 
   /// Nodes should come after their inputs' producers, but files that were edited by hand often break that rule.

@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+
+#include "cli/command.hpp"
+#include "opgraft/editor.hpp"
+#include "runtime/support/file.hpp"
+#include "runtime/support/utf8.hpp"
+
+namespace opgraft::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kStandardInput = "-";
+
+struct Arguments {
+  std::vector<std::string> paths;
+  bool check = false;
+};
+
+std::string read_standard_input() {
+  std::string text;
+  std::array<char, BUFSIZ> buffer{};
+  while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), stdin)) text.append(buffer.data(), count);
+  if (std::ferror(stdin) != 0) throw Error("standard input", std::strerror(errno));
+  return text;
+}
+
+std::vector<std::string> files_in(const std::vector<std::string>& paths) {
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    if (!fs::is_directory(path)) {
+      files.push_back(path);
+      continue;
+    }
+    const auto first = std::ssize(files);
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
+      // A link may lead out of the folder that was named.
+      if (entry.path().extension() == ".rules" && fs::is_regular_file(entry.symlink_status()))
+        files.push_back(entry.path());
+    }
+    std::sort(files.begin() + first, files.end());
+  }
+  return files;
+}
+
+int run(const Arguments& arguments) {
+  std::vector<std::pair<std::string, std::string>> changes;
+  std::vector<Diagnostic> mistakes;
+  for (const std::string& path : files_in(arguments.paths)) {
+    try {
+      const std::string text = path == kStandardInput ? read_standard_input() : read_file(path);
+      std::string tidy = formatted(path, text);
+      if (tidy != text || (path == kStandardInput && !arguments.check)) changes.emplace_back(path, std::move(tidy));
+    } catch (const Error& error) {
+      mistakes.insert(mistakes.end(), error.diagnostics().begin(), error.diagnostics().end());
+    }
+  }
+  if (!mistakes.empty()) throw Error(std::move(mistakes));
+  for (const auto& [path, text] : changes) {
+    if (arguments.check) {
+      print(printable(path) + " is not formatted\n");
+    } else if (path == kStandardInput) {
+      print(text);
+    } else {
+      write_file(path, text);
+      print("formatted " + printable(path) + "\n");
+    }
+  }
+  return arguments.check && !changes.empty() ? kFailure : kSuccess;
+}
+
+}  // namespace
+
+Command fmt_command() {
+  const auto arguments = std::make_shared<Arguments>();
+  return {"fmt",
+          "Give rules files the one canonical layout",
+          "opgraft fmt --check rules/",
+          {{"paths", "PATH", "Files, folders of .rules files, or - for standard input", &arguments->paths, true},
+           {"--check", "", "Change nothing, and fail if a file would change", &arguments->check}},
+          [arguments] { return run(*arguments); }};
+}
+
+}  // namespace opgraft::cli

@@ -6,6 +6,7 @@
 #include "runtime/eval/data.hpp"
 #include "runtime/eval/emit.hpp"
 #include "runtime/graph/copy.hpp"
+#include "runtime/graph/notes.hpp"
 #include "runtime/graph/region.hpp"
 
 namespace opgraft::rt {
@@ -63,6 +64,42 @@ Object named(Session& session, Arguments a) {
     model[first.value()].name = text;
     model[first.value()].name_is_wish = true;
   }
+  return a[0];
+}
+
+/// The note that holds an annotation of a value's own port, or of an input port of the node that gives the value.
+std::string annotation_key(const Object& name, const Object* input) {
+  if (!name.is(Kind::String)) expected("the name of an annotation", name);
+  if (input != nullptr && !input->is_whole()) expected("the position of an input", *input);
+  return input == nullptr ? fmt::format("ov.rt.{}", name.text())
+                          : fmt::format("ov.input{}.rt.{}", input->integer(), name.text());
+}
+
+Object annotation(Session& session, Arguments a) {
+  const Model& model = session.model;
+  const std::string key = annotation_key(a[1], a.size() > 2 ? &a[2] : nullptr);
+  if (!a[0].single().is(Kind::Value)) return Object::none();
+  const Value& value = model[a[0].single().value()];
+  const NotesId notes = a.size() == 2 ? value.notes : value.producer ? model[value.producer].notes : NotesId{};
+  const std::string* text = find_note(model[notes], key);
+  return text != nullptr ? Object::borrowed_string(*text) : Object::none();
+}
+
+/// Like `named`, this changes only what the rule has built. None for the text leaves the value as it is.
+Object annotated(Session& session, Arguments a) {
+  Model& model = session.model;
+  const std::string key = annotation_key(a[1], a.size() > 3 ? &a[3] : nullptr);
+  if (a[2].is_none()) return a[0];
+  if (!a[2].is(Kind::String)) expected("the text of an annotation", a[2]);
+  const Object& subject = a[0].single();
+  if (!subject.is(Kind::Value) || subject.value().index < site_of(session).first_new_value) {
+    throw Fault{"only a value that this rule builds can be annotated", "emit its op again: `annotated(Relu(x), ..)`"};
+  }
+  Value& value = model[subject.value()];
+  // An op on constants has been computed, and has no ports left to read with.
+  if (a.size() > 3 && !value.producer) return a[0];
+  NotesId& notes = a.size() > 3 ? model[value.producer].notes : value.notes;
+  notes = model.intern(overlaid(model[notes], {{key, std::string(a[2].text())}}));
   return a[0];
 }
 
@@ -150,6 +187,8 @@ std::vector<Builtin> graph_builtins() {
       {{"is_integer", 1, 1}, has_dtype<is_integer>},
       {{"name", 1, 1}, name},
       {{"named", 2, 2}, named},
+      {{"annotation", 2, 3}, annotation},
+      {{"annotated", 3, 4}, annotated},
       {{"inline", 1, lang::NativeSignature::kAny}, inlined},
       {{"input", 2, 2}, input},
       {{"random", 1, 1}, random},

@@ -21,9 +21,6 @@ using lang::Place;
 using lang::Trait;
 using Reason = Refusal::Reason;
 
-/// In these formats each node names the opset that its op comes from.
-bool has_versioned_nodes(std::string_view domain) { return domain == "ov"; }
-
 std::span<const Object> items_of(const OpCall& call, uint32_t operand) {
   const Object& object = call.operands[operand];
   return call.family->variadic && operand == call.family->fixed() ? object.items() : std::span(&object, 1);
@@ -151,6 +148,9 @@ class NodeBuilder {
     Object given = call_.operands[operand];
     if (given.is_none() && place.required)
       given = default_of(session_, call_, call_.family->operands[operand].fallback);
+    if (given.is_none() && place.kind == Place::Kind::Attribute && has_versioned_nodes(call_.family->domain)) {
+      given = default_of(session_, call_, place.fallback);
+    }
     if (given.is_none()) return !place.required || refuse(Reason::OperandMissing, operand);
     if (place.kind == Place::Kind::Nowhere) {
       return equal(session_, given, default_of(session_, call_, place.fallback)) == true ||
@@ -228,6 +228,8 @@ std::optional<OpCall> respell(Session& session, const OpCall& call, const lang::
       if (given.items().size() != source.operands.size()) return std::nullopt;
       for (size_t k = 0; k < source.operands.size(); ++k) spelled.operands[source.operands[k]] = given.items()[k];
     } else {
+      if (given.is(Kind::List) && given.items().empty() && is_ambiguous_when_empty(call.family->operands[i]))
+        return std::nullopt;
       spelled.operands[source.operands[0]] = given;
     }
   }

@@ -24,6 +24,11 @@ bool applies(Session& session, NodeId node, const lang::Alias& alias) {
     const ValueId input = session.model.input(node, place.input);
     if (input && !place.bound.set.contains(session.model.type(input).dtype)) return false;
   }
+  for (size_t i = 0; i < alias.sources.size(); ++i) {
+    if (alias.sources[i].operands.empty() || !is_ambiguous_when_empty(alias.target->operands[i])) continue;
+    const Object list = written_operand(session, own, alias.sources[i].operands[0]);
+    if (list.is(Kind::Value) && session.model.type(list.value()).shape == std::vector<Dim>{0}) return false;
+  }
   return std::all_of(alias.withheld.begin(), alias.withheld.end(),
                      [&](uint32_t i) { return is_at_default(session, own, i); });
 }

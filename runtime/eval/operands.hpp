@@ -20,6 +20,12 @@ struct View {
 
 inline View own_view(Session& session, NodeId node) { return {node, session.info(node).version}; }
 
+/// An empty list of axes means all in one format and none in another, so no alias holds for it.
+inline bool is_ambiguous_when_empty(const lang::Operand& operand) {
+  return operand.kind == lang::OperandKind::Axes ||
+         (operand.kind == lang::OperandKind::Ints && operand.fallback != nullptr);
+}
+
 /// Through an alias only. It applies if the inputs have its types and what it withholds is at its default.
 View alias_view(Session& session, NodeId node, const lang::OpFamily& family);
 /// The first alias that applies, whatever its target.

@@ -44,6 +44,9 @@ struct Natives {
   std::vector<Pass> passes;
 };
 
+/// In such a domain's format each node names the opset that its op comes from, and has all its attributes and types.
+inline bool has_versioned_nodes(std::string_view domain) { return domain == "ov"; }
+
 /// What the op table says of one of a model's ops.
 struct OpInfo {
   /// Null if the op is not declared for the model's opset.
@@ -112,6 +115,8 @@ class Session {
   /// During the first inference of the whole model, an untyped node's outputs have the types that the file records.
   bool types_are_records = false;
   bool has_inferred = false;
+  /// The graphs' records by value, once `keep_recorded_types` has needed them.
+  Table<ValueId, TypeId> recorded_types;
   int depth = 0;
 
   /// Invalidated when a new op is interned.

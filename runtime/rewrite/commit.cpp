@@ -6,6 +6,7 @@
 
 #include "runtime/eval/emit.hpp"
 #include "runtime/eval/infer.hpp"
+#include "runtime/graph/notes.hpp"
 
 namespace opgraft::rt {
 namespace {
@@ -115,6 +116,8 @@ ValueId Committer::replace(const Match& match, ValueId old, ValueId fresh) {
   if (const NodeId heir = model_[fresh].producer; heir && heir.index >= match.mark.nodes) hand_on_name(root, heir);
   const TypeId was = model_[old].type;
   const TypeId type = model_[fresh].type;
+  if (model_[fresh].notes && is_new)
+    model_[old].notes = model_.intern(overlaid(model_[model_[old].notes], model_[model_[fresh].notes]));
   model_.redefine(old, fresh);
   if (model_[old].stored) touch_readers(model_, old);
   retype(model_, old, model_[old].stored || was == type ? type : model_.types.merge(was, type).value_or(type));
@@ -124,7 +127,7 @@ ValueId Committer::replace(const Match& match, ValueId old, ValueId fresh) {
 void Committer::hand_on_name(NodeId root, NodeId heir) {
   Node& from = model_[root];
   Node& to = model_[heir];
-  if (!to.notes) to.notes = from.notes;
+  to.notes = to.notes ? model_.intern(overlaid(model_[from.notes], model_[to.notes])) : from.notes;
   if (!to.name.empty()) return;
   to.name = from.name;
   // Only the first heir of a root with several outputs has the name for certain.

@@ -19,6 +19,9 @@ namespace {
 
 using pugi::xml_node;
 
+/// Rules may emit layers up to this opset, which is OpenVINO 2022.1's, or up to the newest that the file has.
+constexpr int kLeastOpset = 8;
+
 /// A port of one graph: its layer's id and its own.
 using PortKey = uint64_t;
 
@@ -62,8 +65,6 @@ class Reader {
     if (const xml_node mean = net.child("pre-process").child("channel").child("mean"); mean.attribute("offset")) {
       fail(mean, "mean images are not supported");
     }
-    // Rules may emit the ops of the last release that wrote version 10, or of the first that wrote 11.
-    newest_opset_ = version == "10" ? 7 : 8;
     if (version == "10") model_.model_notes = model_.intern(Notes{{std::string(note::kVersion), "10"}});
     model_[Model::kMain].name = net.attribute("name").value();
     read_graph(net, Model::kMain, 0);
@@ -196,6 +197,7 @@ class Reader {
     }
     const ValueId value =
         model_.add_input(net.graph, {}, model_.types.tensor(dtype_of(data.attribute("element_type").value()), shape));
+    model_[net.graph].records.push_back({value, model_[value].type});
     if (shape && text.find("..") != std::string_view::npos) {
       model_[net.graph].inputs.back().notes = model_.intern(Notes{{std::string(note::kShape), std::string(text)}});
     }
@@ -378,7 +380,7 @@ class Reader {
   std::string text_;
   pugi::xml_document document_;
   std::shared_ptr<const InputFile> weights_;
-  int newest_opset_ = 0;
+  int newest_opset_ = kLeastOpset;
 };
 
 }  // namespace

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/eval/session.hpp"
+
+namespace opgraft::rt {
+
+/// For a layer of OpenVINO IR that has no type rule: gives its outputs the types that the file records, which hold as
+/// long as its inputs keep the sizes that the file records. Throws `Error`, naming the layer, if one does not.
+/// The records are those of `Graph::records`, so an edit that changes shapes must infer before it drops them.
+void keep_recorded_types(Session& session, NodeId node);
+
+}  // namespace opgraft::rt

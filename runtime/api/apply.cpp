@@ -106,7 +106,9 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
   report.seconds.rules = watch.lap();
 
   warn_of_newer_opset(session);
-  rt::Driver driver(session, {.skipped = {options.skip.begin(), options.skip.end()}});
+  rt::Observers observers;
+  rt::Driver driver(session,
+                    {.skipped = {options.skip.begin(), options.skip.end()}, .observer = observers.unless_empty()});
   for (const lang::Module* root : program.roots) driver.run(root->main);
   rt::infer_all(session);
   report.seconds.rewrite = watch.lap();

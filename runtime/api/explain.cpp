@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lang/quote.hpp"
 #include "runtime/api/compiled_rules.hpp"
 #include "runtime/eval/data.hpp"
 #include "runtime/rewrite/driver.hpp"
@@ -159,7 +160,7 @@ std::vector<Explanation> explain(Model& model, const Rules& rules, const Explain
 Found find(Model& model, const std::string& pattern, const std::vector<std::string>& imports) {
   const std::string name = "<pattern>";
   std::string text;
-  for (const std::string& file : imports) text += "import " + lang::quoted(file) + " ";
+  for (const std::string& file : imports) text += "import " + lang::quote(file) + " ";
   text += "rule find { match\n" + pattern + "\n}";
   std::unique_ptr<CompiledRules> rules;
   try {

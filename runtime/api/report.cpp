@@ -1,16 +1,20 @@
-// A report as JSON and as text.
+// Results as JSON, and a report as text.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "opgraft/apply.hpp"
+#include "opgraft/explain.hpp"
 #include "runtime/support/utf8.hpp"
 
 namespace opgraft {
 namespace {
 
 using Counts = std::map<std::string, size_t>;
+using Json = nlohmann::ordered_json;
+
+std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
 /// Constant nodes are weights by another spelling.
 size_t total(const Counts& counts) {
@@ -24,7 +28,6 @@ size_t count_of(const Counts& counts, const std::string& op) { return counts.con
 }  // namespace
 
 std::string to_json(const Report& report) {
-  using Json = nlohmann::ordered_json;
   Json json = {{"rules", Json::object()},
                {"nodes", {{"before", total(report.ops_before)}, {"after", total(report.ops_after)}}},
                {"ops", {{"before", report.ops_before}, {"after", report.ops_after}}},
@@ -38,7 +41,41 @@ std::string to_json(const Report& report) {
   const Report::Seconds& seconds = report.seconds;
   json["seconds"] = {
       {"rules", seconds.rules}, {"load", seconds.load}, {"rewrite", seconds.rewrite}, {"save", seconds.save}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return dump(json);
+}
+
+std::string to_json(const std::vector<Explanation>& explanations) {
+  Json all = Json::array();
+  for (const Explanation& each : explanations) {
+    Json causes = Json::array();
+    for (const Explanation::Cause& cause : each.causes) {
+      Json misses = Json::array();
+      for (const auto& miss : cause.misses) misses.push_back({{"node", miss.node}, {"message", miss.message}});
+      const Diagnostic& place = cause.place;
+      causes.push_back({{"file", place.file},
+                        {"line", place.line},
+                        {"column", place.column},
+                        {"hint", place.hint},
+                        {"misses", std::move(misses)}});
+    }
+    all.push_back({{"rule", each.rule},
+                   {"file", each.file},
+                   {"line", each.line},
+                   {"matches", each.matches},
+                   {"preempted", each.preempted},
+                   {"causes", std::move(causes)}});
+  }
+  return dump(all);
+}
+
+std::string to_json(const Found& found) {
+  Json all = Json::array();
+  for (const Found::Match& match : found.matches) {
+    Json bindings = Json::object();
+    for (const auto& [name, value] : match.bindings) bindings[name] = value;
+    all.push_back({{"node", match.node}, {"op", match.op}, {"bindings", std::move(bindings)}});
+  }
+  return dump(all);
 }
 
 std::string to_text(const Report& report) {

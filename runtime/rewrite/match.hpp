@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "runtime/eval/interpreter.hpp"
@@ -89,6 +90,24 @@ class Observer {
   virtual bool accepts(Session& /*session*/, const Match& /*match*/, const Rewrite& /*rewrite*/) { return true; }
   /// Called now and then during a sweep. It may throw to stop the run.
   virtual void progress(size_t /*done*/, size_t /*total*/) {}
+};
+
+/// Several observers as one. Each hears of a rewrite only if those before it have accepted it. None hears of misses.
+class Observers : public Observer {
+ public:
+  void add(Observer& observer) { all_.push_back(&observer); }
+  Observer* unless_empty() { return all_.empty() ? nullptr : this; }
+
+  bool accepts(Session& session, const Match& match, const Rewrite& rewrite) override {
+    return std::all_of(all_.begin(), all_.end(),
+                       [&](Observer* each) { return each->accepts(session, match, rewrite); });
+  }
+  void progress(size_t done, size_t total) override {
+    for (Observer* each : all_) each->progress(done, total);
+  }
+
+ private:
+  std::vector<Observer*> all_;
 };
 
 }  // namespace opgraft::rt

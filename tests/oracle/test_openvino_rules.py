@@ -32,13 +32,20 @@ def hard_sigmoid(x):
 ACTIVATIONS = {
     "clamp": ("std/hsigmoid", hard_sigmoid, "HSigmoid"),
     "relu": ("std/hsigmoid", lambda x: number(1 / 6) * ops.minimum(ops.relu(x + number(3)), number(6)), "HSigmoid"),
-    "max": ("std/hsigmoid", lambda x: ops.minimum(number(6), ops.maximum(x + number(3), number(0))) / number(6), "HSigmoid"),
+    "max": (
+        "std/hsigmoid",
+        lambda x: ops.minimum(number(6), ops.maximum(x + number(3), number(0))) / number(6),
+        "HSigmoid",
+    ),
     "hswish": ("std/hswish", lambda x: x * hard_sigmoid(x), "HSwish"),
     "swish": ("std/optimize", lambda x: x * ops.sigmoid(x), "Swish"),
     "mish": ("std/optimize", lambda x: x * ops.tanh(ops.softplus(x)), "Mish"),
     "gelu": ("std/optimize", lambda x: x * number(0.5) * (ops.erf(x / number(2**0.5)) + number(1)), "Gelu"),
-    "own": ("rule r { match Relu(x) - Relu(Neg(x)) * 0.25 emit Elu(Relu(x)) - Relu(Neg(x)) / 4 }",
-            lambda x: ops.relu(x) - ops.relu(ops.negative(x)) * number(0.25), "Elu"),
+    "own": (
+        "rule r { match Relu(x) - Relu(Neg(x)) * 0.25 emit Elu(Relu(x)) - Relu(Neg(x)) / 4 }",
+        lambda x: ops.relu(x) - ops.relu(ops.negative(x)) * number(0.25),
+        "Elu",
+    ),
 }
 
 
@@ -145,7 +152,9 @@ def test_only_a_new_value_can_be_annotated(tmp_path):
 
 
 def test_a_layer_without_a_type_rule_keeps_its_shapes_while_its_inputs_do(tmp_path):
-    source = save(model_of(lambda x: ops.abs(ops.space_to_depth(ops.relu(x), "blocks_first", 2)), (1, 1, 4, 4)), tmp_path)
+    source = save(
+        model_of(lambda x: ops.abs(ops.space_to_depth(ops.relu(x), "blocks_first", 2)), (1, 1, 4, 4)), tmp_path
+    )
     rule = "rule r { match Abs(x) where shape(x) == [1, 4, 2, 2] emit x }"
     assert layer_counts(apply_ir(source, rule))["Abs"] == 0
 
@@ -178,15 +187,36 @@ INTERPOLATIONS = [
     ([16, 7, 190, 400], [0, 3, 10, 10], [0], [0, 2, 3], [0.5, 390 / 200, 600 / 410], [8, 10, 390, 600]),
     ([4, 33, 1024, 8000], [10, 5, 0, 10], [0, 4, 16, 18], [0, 2], [4, 0.5], [56, 42, 520, 8028]),
     ([1, 16, 85, 470, 690], [0], [0], [0, 2, 4], [20, 40 / 85, 2], [20, 16, 40, 470, 1380]),
-    ([1, 16, 85, 470, 690], [4, 3, 11, 22, 5], [1, 3, 4, 8, 5], [0, 2, 4], [10, 4.3, 345 / 700], [60, 22, 430, 500, 345]),
+    (
+        [1, 16, 85, 470, 690],
+        [4, 3, 11, 22, 5],
+        [1, 3, 4, 8, 5],
+        [0, 2, 4],
+        [10, 4.3, 345 / 700],
+        [60, 22, 430, 500, 345],
+    ),
     ([5, 77, 444, 88, 6050], [0], [0], [0, 1, 2, 3], [20, 4, 10, 0.5], [100, 308, 4440, 44, 6050]),
     ([1, 100, 200], [0], [0], [1, 2], [3.5, 0.75], [1, 350, 150]),
     ([16, 7, 190], [0, 3, 10], [0], [0, 2], [0.5, 390 / 200], [8, 10, 390]),
     ([4, 1024, 8000], [10, 0, 10], [0, 16, 18], [0, 1], [4, 0.5], [56, 520, 8028]),
     ([1, 690], [0], [0], [0, 1], [20, 2], [20, 1380]),
-    ([1, 16, 85, 470, 690, 349], [4, 3, 11, 22, 5, 0], [1, 3, 4, 8, 5, 0], [0, 2, 4], [10, 4.3, 345 / 700], [60, 22, 430, 500, 345, 349]),
+    (
+        [1, 16, 85, 470, 690, 349],
+        [4, 3, 11, 22, 5, 0],
+        [1, 3, 4, 8, 5, 0],
+        [0, 2, 4],
+        [10, 4.3, 345 / 700],
+        [60, 22, 430, 500, 345, 349],
+    ),
     *(
-        ([1, 16, 85, 470, 690, 349, 3], [4, 3, 11, 22, 5, 0, 0], [1, 3, 4, 8, 5, 0, 0], [0, 2, 4, 6], [10, 4.3, 345 / 700, third], [60, 22, 430, 500, 345, 349, 1])
+        (
+            [1, 16, 85, 470, 690, 349, 3],
+            [4, 3, 11, 22, 5, 0, 0],
+            [1, 3, 4, 8, 5, 0, 0],
+            [0, 2, 4, 6],
+            [10, 4.3, 345 / 700, third],
+            [60, 22, 430, 500, 345, 349, 1],
+        )
         for third in (1 / 3, 0.3333333)
     ),
 ]
@@ -213,12 +243,17 @@ def test_strided_slices_and_pools(tmp_path):
     for _ in range(150):
         begin, end, stride = random.integers(-3, 4, 3), random.integers(-8, 9, 3), random.choice([-2, -1, 1, 3], 3)
         kinds = random.permutation(["new", "shrink", "ellipsis", "", "", ""])[:3]
-        masks = [*random.integers(0, 2, (2, 3)).tolist(), *([int(k == kind) for k in kinds] for kind in ("new", "shrink", "ellipsis"))]
+        masks = [
+            *random.integers(0, 2, (2, 3)).tolist(),
+            *([int(k == kind) for k in kinds] for kind in ("new", "shrink", "ellipsis")),
+        ]
         layers.append(ops.strided_slice(x, begin, end, stride, *masks))
         strides, kernel = random.integers(1, 4, (2, 2)).tolist()
         before, after = random.integers(0, kernel, (2, 2)).tolist()
-        ways = {"rounding_type": random.choice(["floor", "ceil", "ceil_torch"]).item(),
-                "auto_pad": random.choice(["explicit", "explicit", "valid", "same_upper"]).item()}
+        ways = {
+            "rounding_type": random.choice(["floor", "ceil", "ceil_torch"]).item(),
+            "auto_pad": random.choice(["explicit", "explicit", "valid", "same_upper"]).item(),
+        }
         layers.append(ops.max_pool(image, strides, [1, 2], before, after, kernel, **ways))
     recorded, inferred = inferred_shapes(save(ov.Model([each.output(0) for each in layers], [x, image]), tmp_path))
     assert inferred == recorded

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "opgraft/model.hpp"
@@ -9,11 +11,29 @@
 
 namespace opgraft {
 
+/// The size of an axis: a number, the name of a size that is left open, or "?" for an open size without a name.
+using Size = std::variant<int64_t, std::string>;
+
 struct ApplyOptions {
   /// Rules and passes to leave out.
   std::vector<std::string> skip;
   /// The run fails unless these rules fire exactly so often.
   std::map<std::string, size_t> expect;
+
+  // Changes to the interface, which are made before any rule runs. They refer to values by the names in the file.
+
+  /// Values that become inputs, in place of whatever computed them. Inputs that are then not needed go.
+  std::vector<std::string> inputs;
+  /// The values that the model gives, in place of its outputs.
+  std::vector<std::string> outputs;
+  /// New shapes for inputs.
+  std::map<std::string, std::vector<Size>> shapes;
+  /// New sizes for the inputs' dims. A key is a dim's name, `INPUT:AXIS`, or `batch` for first axes that have no name.
+  std::map<std::string, Size> dims;
+  /// Inputs that become constants. A value is a number or nested lists, as in a rule: `true`, `[[0.5, 1]]`.
+  std::map<std::string, std::string> set;
+  /// New names for values.
+  std::map<std::string, std::string> rename;
 };
 
 struct Report {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/api/compiled_rules.hpp"
+#include "runtime/api/progress_observer.hpp"
 #include "runtime/eval/infer.hpp"
 #include "runtime/rewrite/driver.hpp"
 #include "runtime/support/stopwatch.hpp"
@@ -105,8 +106,11 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
   for (const auto& each : options.expect) tally.check_name(each.first);
   report.seconds.rules = watch.lap();
 
+  tell_progress(options, {.stage = Progress::Stage::Rewriting});
   warn_of_newer_opset(session);
   rt::Observers observers;
+  ProgressObserver progress(options);
+  if (options.progress) observers.add(progress);
   rt::Driver driver(session,
                     {.skipped = {options.skip.begin(), options.skip.end()}, .observer = observers.unless_empty()});
   for (const lang::Module* root : program.roots) driver.run(root->main);
@@ -127,10 +131,12 @@ Report apply(const std::string& input, const std::string& output, const std::vec
   Stopwatch watch;
   const Rules compiled = Rules::load(rules);
   const double compiling = watch.lap();
+  tell_progress(options, {.stage = Progress::Stage::Loading});
   Model model = Model::load(input);
   const double loading = watch.lap();
   Report report = apply(model, compiled, options);
   watch.lap();
+  tell_progress(options, {.stage = Progress::Stage::Saving});
   if (!output.empty()) model.save(output);
   report.seconds.save = watch.lap();
   report.seconds.load = loading;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <variant>
@@ -13,6 +14,16 @@ namespace opgraft {
 
 /// The size of an axis: a number, the name of a size that is left open, or "?" for an open size without a name.
 using Size = std::variant<int64_t, std::string>;
+/// How far a run is.
+struct Progress {
+  enum class Stage : uint8_t { Loading, Rewriting, Saving };
+
+  Stage stage = Stage::Loading;
+  /// The nodes of the present sweep over the graph. How many sweeps a run needs is not known beforehand.
+  size_t done = 0;
+  size_t total = 0;
+  size_t rewrites = 0;
+};
 
 struct ApplyOptions {
   /// Rules and passes to leave out.
@@ -34,6 +45,8 @@ struct ApplyOptions {
   std::map<std::string, std::string> set;
   /// New names for values.
   std::map<std::string, std::string> rename;
+  /// Called as each stage starts and often while rewriting, so it should be quick. What it throws stops the run.
+  std::function<void(const Progress&)> progress;
 };
 
 struct Report {

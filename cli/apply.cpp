@@ -41,19 +41,20 @@ int run(Arguments& arguments) {
 
 Command apply_command() {
   const auto a = std::make_shared<Arguments>();
-  return {"apply",
-          "Rewrite a model",
-          "opgraft apply model.onnx -r std/hsigmoid -r my.rules -o out.onnx",
-          {
-              {"input", "IN", "The model; the format follows the ending", &a->input, true},
-              {"-o,--output", "OUT", "Where to save it, which may be IN", &a->output},
-              {"-r,--rules", "RULES", "A .rules file or std/NAME; several run in order", &a->rules},
-              {"--skip", "RULE", "Leave this rule or pass out", &a->options.skip},
-              {"--expect", "RULE=N", "Fail unless the rule fires exactly N times", &a->expect},
-              {"--dry-run", "", "Report, and write nothing", &a->dry_run},
-              {"--json", "", "Print the report as JSON", &a->json},
-          },
-          [a] { return run(*a); }};
+  return {
+      "apply",
+      "Rewrite a model",
+      "opgraft apply model.onnx -r std/hsigmoid -r my.rules -o out.onnx",
+      {
+          {"input", "IN", "The model; the format follows the ending", &a->input, true},
+          {"-o,--output", "OUT", "Where to save it, which may be IN", &a->output},
+          {"-r,--rules", "RULES", "A .rules file or std/NAME; several run in order (default: std/optimize)", &a->rules},
+          {"--skip", "RULE", "Leave this rule or pass out", &a->options.skip},
+          {"--expect", "RULE=N", "Fail unless the rule fires exactly N times", &a->expect},
+          {"--dry-run", "", "Report, and write nothing", &a->dry_run},
+          {"--json", "", "Print the report as JSON", &a->json},
+      },
+      [a] { return run(*a); }};
 }
 
 }  // namespace opgraft::cli

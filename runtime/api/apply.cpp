@@ -129,7 +129,7 @@ Report apply(const std::string& input, const std::string& output, const std::vec
              const ApplyOptions& options) {
   if (!output.empty()) Model::check_ending(output);
   Stopwatch watch;
-  const Rules compiled = Rules::load(rules);
+  const Rules compiled = Rules::load(rules.empty() ? std::vector<std::string>{"std/optimize"} : rules);
   const double compiling = watch.lap();
   tell_progress(options, {.stage = Progress::Stage::Loading});
   Model model = Model::load(input);

@@ -33,9 +33,10 @@ def opgraft(*arguments: object, status: int = 0, **options: Any) -> subprocess.C
 
 
 def rule_arguments(folder: Path, rules: Sequence[str | Path]) -> list[str | Path]:
-    """`-r` for each of `rules`: a path, `std/NAME`, or the text of a rules file, which is saved in `folder`."""
+    """`-r` for each of `rules`: a path, `std/NAME`, or the text of a rules file, which is saved in `folder`.
+    Without any, the model is left as it is."""
     arguments: list[str | Path] = []
-    for index, each in enumerate(rules):
+    for index, each in enumerate(rules or ["std/none"]):
         if isinstance(each, str) and not each.startswith("std/"):
             path = folder / f"{index}.rules"
             path.write_text(each, encoding="utf-8")

@@ -117,7 +117,7 @@ def test_the_split_leaves_pairs_and_survives_as_text(name, tmp_path):
 
 
 def test_a_cyclic_graph_survives_as_text(tmp_path):
-    opgraft("apply", KALDI / "lstm.raw", "-o", tmp_path / "lstm.graph")
+    opgraft("apply", KALDI / "lstm.raw", "-o", tmp_path / "lstm.graph", "-r", "std/none")
     check_streaming(converted(tmp_path / "lstm.graph", "std/kaldi/streaming"), case_of("lstm"))
 
 

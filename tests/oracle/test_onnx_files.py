@@ -102,7 +102,7 @@ def test_more_data_files_than_the_soft_limit_on_open_files(tmp_path):
     model.graph.initializer.extend(numpy_helper.from_array(np.float32([i]), f"t{i}") for i in range(100))
     onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, all_tensors_to_one_file=False, size_threshold=0)
     limit = (32, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
-    arguments = ["apply", tmp_path / "m.onnx", "-o", tmp_path / "out.onnx"]
+    arguments = ["apply", tmp_path / "m.onnx", "-o", tmp_path / "out.onnx", "-r", "std/none"]
     opgraft(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limit))
     assert onnx.load(tmp_path / "out.onnx") == onnx.load(tmp_path / "m.onnx")
 
@@ -125,7 +125,7 @@ def test_a_model_past_two_gibibytes_moves_to_external_data(tmp_path):
         file.seek(size - 3, os.SEEK_CUR)
         file.write(b"end")
     limit = (1 << 30, 1 << 30)
-    arguments = ["apply", tmp_path / "m.onnx", "-o", tmp_path / "out.onnx"]
+    arguments = ["apply", tmp_path / "m.onnx", "-o", tmp_path / "out.onnx", "-r", "std/none"]
     opgraft(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, limit))
     assert set(locations(tmp_path / "out.onnx")) == {"w", "v", "big"}
     with open(tmp_path / "out.onnx.data", "rb") as data:

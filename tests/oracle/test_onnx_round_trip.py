@@ -80,7 +80,7 @@ def test_node_tests():
 
 def test_a_model_that_protobuf_wrote_keeps_its_bytes(tmp_path):
     onnx.save(with_everything(), tmp_path / "in.onnx")
-    opgraft("apply", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx")
+    opgraft("apply", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "-r", "std/none")
     assert (tmp_path / "out.onnx").read_bytes() == (tmp_path / "in.onnx").read_bytes()
 
 

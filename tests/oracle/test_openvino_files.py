@@ -62,7 +62,7 @@ def edited(path, *replacements):
 
 
 def through_text(source):
-    opgraft("apply", source, "-o", source.with_name("text.graph"))
+    opgraft("apply", source, "-o", source.with_name("text.graph"), "-r", "std/none")
     return apply_ir(source.with_name("text.graph"))
 
 

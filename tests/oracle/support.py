@@ -56,6 +56,15 @@ def apply(model: Model, *rules: str | Path, options: Sequence[object] = ()) -> o
         return onnx.load(folder / "out.onnx")
 
 
+def through_text(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The model after a trip through a `.graph` file."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "in.onnx").write_bytes(model.SerializeToString())
+        opgraft("apply", folder / "in.onnx", "-o", folder / "text.graph")
+        return apply(folder / "text.graph")
+
+
 def session(model: Model) -> ort.InferenceSession:
     """ONNX Runtime with its optimiser off, so that it runs the graph as written."""
     options = ort.SessionOptions()

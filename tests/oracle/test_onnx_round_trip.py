@@ -1,4 +1,4 @@
-"""With no rules, every ONNX model comes back equal."""
+"""With no rules, every ONNX model comes back equal, also by way of a `.graph` file."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
-from support import BACKEND_DATA, apply, assert_same_outputs, node_tests, opgraft
+from support import BACKEND_DATA, apply, assert_same_outputs, node_tests, opgraft, through_text
 
 NO_RULES = ""
 # Field 1000 as a varint, 1001 as bytes, 1002 and 1003 as fixed numbers, and 1004 as a group that holds a varint.
@@ -60,6 +60,7 @@ def sparse(name):
 
 def assert_comes_back(model):
     assert apply(model, NO_RULES) == model
+    assert through_text(model) == model
 
 
 def changed(models):
@@ -158,6 +159,7 @@ def test_every_kind_of_attribute():
         signalling_nan,
     )
     assert apply(model, NO_RULES).SerializeToString() == model.SerializeToString()
+    assert through_text(model).SerializeToString() == model.SerializeToString()
 
 
 def test_every_kind_of_type():
@@ -196,6 +198,7 @@ def test_every_element_type_in_both_encodings(count):
             array = np.ones(count)
         model.graph.initializer.append(helper.make_tensor(f"typed{dtype}", dtype, [count], array))
     assert apply(model, NO_RULES).SerializeToString() == model.SerializeToString()
+    assert through_text(model).SerializeToString() == model.SerializeToString()
 
 
 def test_initializers_that_can_only_be_copied():

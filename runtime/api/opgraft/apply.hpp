@@ -14,6 +14,7 @@ namespace opgraft {
 
 /// The size of an axis: a number, the name of a size that is left open, or "?" for an open size without a name.
 using Size = std::variant<int64_t, std::string>;
+
 /// How far a run is.
 struct Progress {
   enum class Stage : uint8_t { Loading, Rewriting, Saving };

@@ -25,8 +25,8 @@ Command check_command() {
   return {"check",
           "Find the mistakes in rules files that show without a model",
           "opgraft check my.rules",
-          {{"files", "FILE", "A .rules file or std/NAME", files.get(), true}},
-          [files] { return run(*files); }};
+          {{"files", "FILE", "A .rules file, a folder of them, or std/NAME", files.get(), true}},
+          [files] { return run(files_in(*files)); }};
 }
 
 }  // namespace opgraft::cli

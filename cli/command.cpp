@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 
 #include "opgraft/model.hpp"
 
@@ -21,6 +23,25 @@ void print(const std::vector<Diagnostic>& diagnostics) {
   const bool colour = has_colour(stderr);
   std::fflush(stdout);
   for (const Diagnostic& diagnostic : diagnostics) std::fputs(render(diagnostic, colour).c_str(), stderr);
+}
+
+std::vector<std::string> files_in(const std::vector<std::string>& paths) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    if (!fs::is_directory(path)) {
+      files.push_back(path);
+      continue;
+    }
+    const auto first = std::ssize(files);
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
+      // A link may lead out of the folder that was named.
+      if (entry.path().extension() == ".rules" && fs::is_regular_file(entry.symlink_status()))
+        files.push_back(entry.path());
+    }
+    std::sort(files.begin() + first, files.end());
+  }
+  return files;
 }
 
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view option,

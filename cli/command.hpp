@@ -45,6 +45,9 @@ void print(std::string_view text);
 /// To standard error, in colour on a terminal.
 void print(const std::vector<Diagnostic>& diagnostics);
 
+/// The paths, with each folder replaced by the `.rules` files in and below it.
+std::vector<std::string> files_in(const std::vector<std::string>& paths);
+
 /// Splits `NAME=VALUE` at its last `=`. Throws `UsageError`, saying that `option` takes `form`, if it has none.
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view option,
                                                      std::string_view form);

@@ -30,24 +30,6 @@ std::string read_standard_input() {
   return text;
 }
 
-std::vector<std::string> files_in(const std::vector<std::string>& paths) {
-  std::vector<std::string> files;
-  for (const std::string& path : paths) {
-    if (!fs::is_directory(path)) {
-      files.push_back(path);
-      continue;
-    }
-    const auto first = std::ssize(files);
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
-      // A link may lead out of the folder that was named.
-      if (entry.path().extension() == ".rules" && fs::is_regular_file(entry.symlink_status()))
-        files.push_back(entry.path());
-    }
-    std::sort(files.begin() + first, files.end());
-  }
-  return files;
-}
-
 int run(const Arguments& arguments) {
   std::vector<std::pair<std::string, std::string>> changes;
   std::vector<Diagnostic> mistakes;

@@ -2,9 +2,11 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <ranges>
 
 #include "cli/commands.hpp"
 #include "opgraft/model.hpp"
+#include "runtime/support/suggest.hpp"
 
 namespace opgraft::cli {
 namespace {
@@ -26,6 +28,21 @@ void add_option(CLI::App& app, const Option& option) {
   added->type_name(option.value)->required(option.required);
 }
 
+/// For the first argument that is no command or option, with the nearest that is.
+[[noreturn]] void reject_extra(const CLI::App& app, const std::vector<Command>& commands) {
+  const std::string extra = app.remaining(true).front();
+  std::vector<std::string_view> names;
+  for (const Command& command : commands) {
+    if (app.get_subcommands().empty()) names.emplace_back(command.name);
+    if (!app.got_subcommand(command.name)) continue;
+    for (const std::string_view each : command.options | std::views::transform(&Option::names)) {
+      if (each.starts_with('-')) names.push_back(each.substr(each.find("--")));
+    }
+  }
+  const std::string near = did_you_mean(extra, names);
+  throw UsageError("", "unexpected argument '" + extra + "'", near.empty() ? "`--help` lists what there is" : near);
+}
+
 int run(int count, char** arguments) {
   CLI::App app("Rewrites neural-network graphs by rules.", "opgraft");
   app.set_version_flag("--version", "opgraft " OPGRAFT_VERSION);
@@ -38,6 +55,8 @@ int run(int count, char** arguments) {
   }
   try {
     app.parse(count, arguments);
+  } catch (const CLI::ExtrasError&) {
+    reject_extra(app, commands);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kSuccess : kWrongCall;
   }

@@ -175,12 +175,12 @@ std::optional<int> first_opset(const Expr& expr) {
 }
 
 bool always_beats(const Rule& earlier, const Rule& later) {
-  constexpr int kOldestInUse = 7;
+  
   Cover cover;
   if (!is_plain(earlier) || !cover.covers(earlier.clauses[0].pattern, later.clauses[0].pattern)) return false;
   // A later rule is a fallback if it can fire in an opset that lacks what the earlier one emits.
   const std::optional<int> needs = first_opset(earlier.statements.back().value);
-  if (!needs || *needs > std::max(kOldestInUse, first_opset(later.statements.back().value).value_or(0))) return false;
+  if (!needs || *needs > std::max(kOldestOpsetInUse, first_opset(later.statements.back().value).value_or(0))) return false;
   const std::vector<const Expr*> mine = guards_of(earlier);
   const std::vector<const Expr*> theirs = guards_of(later);
   return std::all_of(mine.begin(), mine.end(), [&](const Expr* guard) {

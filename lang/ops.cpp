@@ -59,7 +59,8 @@ const OpVersion& OpFamily::newest() const {
 }
 
 bool OpFamily::requires_operand(uint32_t operand) const {
-  return std::all_of(versions.begin(), versions.end(), [&](const OpVersion& v) { return v.places[operand].required; });
+  const auto is_excused = [&](const OpVersion& v) { return domain.empty() && v.item->opsets.last < kOldestOpsetInUse && &v != &newest(); };
+  return std::all_of(versions.begin(), versions.end(), [&](const OpVersion& v) { return v.places[operand].required || is_excused(v); });
 }
 
 std::pair<std::string_view, std::string_view> split_domain(std::string_view name) {

@@ -13,6 +13,9 @@
 /// The op table: what `op` and `extend` items declare, arranged so that one name serves every opset.
 namespace opgraft::lang {
 
+/// Older standard opsets are declared, but do not weaken what is checked at load.
+constexpr int kOldestOpsetInUse = 7;
+
 /// What an operand holds. `Value` is a graph value; the others are data, even where an opset makes them inputs.
 enum class OperandKind : uint8_t {
   Value,
@@ -160,7 +163,7 @@ struct OpFamily {
   uint32_t fixed() const { return positional - (variadic ? 1 : 0); }
   std::optional<uint32_t> find(std::string_view operand) const;
   const OpVersion& newest() const;
-  /// Whether every version needs it.
+  /// Whether every version that is still in use needs it.
   bool requires_operand(uint32_t operand) const;
 };
 

@@ -62,6 +62,8 @@ struct Rule {
   bool is_query = false;
 
   std::string_view name() const { return item->name.text; }
+  /// It ends the run where it matches.
+  bool stops() const { return statements.back().kind == Statement::Kind::Error; }
 };
 
 struct Step {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/api/compiled_rules.hpp"
+#include "runtime/api/idle_rules.hpp"
 #include "runtime/api/progress_observer.hpp"
 #include "runtime/eval/infer.hpp"
 #include "runtime/rewrite/driver.hpp"
@@ -121,6 +122,7 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
   report.blocked = blocked_matches(session.model, driver);
   report.ops_after = model.op_counts();
   report.warnings = std::move(session.warnings);
+  warn_of_idle_rules(program, session.model.path, options, report);
   check_expectations(session.model, report, options);
   return report;
 }

@@ -53,8 +53,7 @@ rt::NodeId find_node(const rt::Model& model, const std::string& name) {
 /// Tries each rule by itself at every node, changing nothing.
 void try_alone(rt::Session& session, const std::vector<const Rule*>& rules, rt::Observer& observer) {
   for (const Rule* rule : rules) {
-    const auto stops = [](const lang::Statement& s) { return s.kind == lang::Statement::Kind::Error; };
-    if (std::any_of(rule->statements.begin(), rule->statements.end(), stops)) continue;
+    if (rule->stops()) continue;
     rt::Driver(session, {.observer = &observer}).run({.kind = lang::Step::Kind::Sweep, .rules = {rule}});
   }
 }
@@ -114,9 +113,9 @@ class Finder : public rt::Observer {
   bool accepts(rt::Session& session, const rt::Match& match, const rt::Rewrite& /*rewrite*/) override {
     const rt::Model& model = session.model;
     const rt::NodeId root = match.roots[0].node;
-    const bool has_name = !model[root].name.empty() || !model.output(root);
+    
     Found::Match& found = matches.emplace_back(Found::Match{
-        std::string(has_name ? model[root].name : model[model.output(root)].name), model.op(root).full_name()});
+        rt::label_of(model, root), model.op(root).full_name()});
     for (const auto& [name, slot] : match.rule->variables) {
       if (name != "_") found.bindings.emplace_back(name, rt::to_text(model, match.frame[slot]));
     }

@@ -157,6 +157,11 @@ MissReport describe_reader(Session& session, const Miss& miss) {
 
 }  // namespace
 
+std::string label_of(const Model& model, NodeId node) {
+  const ValueId result = model.output(node);
+  return std::string(model[node].name.empty() && result ? model[result].name : model[node].name);
+}
+
 std::string describe_found(Session& session, const Object& object) {
   const Model& model = session.model;
   if (object.is_none()) return "none";

@@ -18,4 +18,7 @@ MissReport describe_miss(Session& session, const Match& match, const Miss& miss)
 /// What a value is, for a person: `2`, `[0, 1]`, `Relu ('r1')`, `the input 'x'`.
 std::string describe_found(Session& session, const Object& object);
 
+/// The name by which users find a node: its own, or else that of its first result.
+std::string label_of(const Model& model, NodeId node);
+
 }  // namespace opgraft::rt

@@ -49,13 +49,13 @@ void MissLog::missed(Session& session, const Match& match, const Miss& miss) {
   const bool is_distant = miss.reason == Reason::Differs && match.parts.size() == 1 &&
                           (miss.pattern->kind == lang::Pattern::Kind::Op || std::get<2>(progress) == 0);
   entry->second = {
-      false,     progress, miss.reason, describe_miss(session, match, miss), session.model.describe(current_->second),
+      false,     progress, miss.reason, describe_miss(session, match, miss), label_of(session.model, current_->second),
       is_distant};
 }
 
 bool MissLog::accepts(Session& session, const Match& match, const Rewrite& /*rewrite*/) {
   if (current_ && is_in_focus(match, {}))
-    entries_[*current_] = {.matched = true, .node = session.model.describe(current_->second)};
+    entries_[*current_] = {.matched = true, .node = label_of(session.model, current_->second)};
   return !is_dry_;
 }
 

@@ -41,13 +41,15 @@ class Detector(torch.nn.Module):
 
 
 def sequence_to_sequence(model: torch.nn.Module, name: str, source: torch.Tensor, axes: dict[int, str]) -> Case:
-    feeds = {name: source, "decoder_input_ids": torch.randint(0, 1000, (2, 7))}
-    dynamic = {name: axes, "decoder_input_ids": {0: "batch", 1: "target"}}
+    target = {"decoder_input_ids": torch.randint(0, 1000, (2, 7)), "decoder_attention_mask": torch.ones(2, 7).long()}
+    feeds = {name: source, **target}
+    dynamic = {name: axes} | {each: {0: "batch", 1: "target"} for each in target}
     return FirstOutput(model, list(feeds)), feeds, {"dynamic_axes": dynamic}
 
 
 def t5() -> Case:
     config = hf.T5Config(vocab_size=1000, d_model=64, d_kv=16, d_ff=128, num_layers=2, num_heads=4, use_cache=False)
+    config._attn_implementation = "eager"
     ids = torch.randint(0, 1000, (2, 16))
     return sequence_to_sequence(hf.T5Model(config), "input_ids", ids, {0: "batch", 1: "seq"})
 

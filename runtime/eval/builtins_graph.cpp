@@ -5,6 +5,7 @@
 #include "runtime/eval/builtins.hpp"
 #include "runtime/eval/data.hpp"
 #include "runtime/eval/emit.hpp"
+#include "runtime/eval/operands.hpp"
 #include "runtime/graph/copy.hpp"
 #include "runtime/graph/notes.hpp"
 #include "runtime/graph/region.hpp"
@@ -174,6 +175,27 @@ Object readers(Session& session, Arguments a) {
   return Object::integer(count);
 }
 
+/// The first result of each node that reads the value, for a rule that looks ahead.
+Object consumers(Session& session, Arguments a) {
+  std::vector<Object> results;
+  const Model& model = session.model;
+  for (UseId use = a[0].is(Kind::Value) ? model[a[0].value()].first_use : UseId{}; use; use = model[use].next) {
+    const ValueId result = model.output(model[use].user);
+    if (result && model[use].user.index < site_of(session).first_new_node) results.push_back(Object::value(result));
+  }
+  session.spend(results.size());
+  return Object::list(std::move(results));
+}
+
+/// The op that gives the value, or the one that it is a spelling of. None for an input or a stored constant.
+Object op_name(Session& session, Arguments a) {
+  const NodeId node = a[0].single().is(Kind::Value) ? session.model[a[0].single().value()].producer : NodeId{};
+  if (!node) return Object::none();
+  if (const View spelled = any_alias_view(session, node)) return Object::borrowed_string(spelled.family().name);
+  const lang::OpFamily* family = session.info(node).family;
+  return family != nullptr ? Object::borrowed_string(family->name) : Object::unknown();
+}
+
 }  // namespace
 
 std::vector<Builtin> graph_builtins() {
@@ -194,6 +216,8 @@ std::vector<Builtin> graph_builtins() {
       {{"random", 1, 1}, random},
       {{"readers", 1, 1}, readers},
       {{"depends", 2, 2}, depends_on},
+      {{"consumers", 1, 1}, consumers},
+      {{"op_name", 1, 1}, op_name},
   };
 }
 

@@ -17,3 +17,8 @@ def verdict(case, rules):
 @pytest.mark.parametrize("case", [case for case in CASES if "hard_sigmoid" in case.stem], ids=lambda case: case.stem)
 def test_hsigmoid(case):
     assert verdict(case, "std/hsigmoid") == ("passed", "")
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
+def test_optimize(case):
+    assert verdict(case, "std/optimize") == ("passed", "")

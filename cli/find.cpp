@@ -4,7 +4,7 @@
 
 #include "cli/command.hpp"
 #include "opgraft/explain.hpp"
-#include "runtime/support/utf8.hpp"
+#include "opgraft/text.hpp"
 
 namespace opgraft::cli {
 namespace {

@@ -7,8 +7,7 @@
 
 #include "cli/command.hpp"
 #include "opgraft/editor.hpp"
-#include "runtime/support/file.hpp"
-#include "runtime/support/utf8.hpp"
+#include "opgraft/text.hpp"
 
 namespace opgraft::cli {
 namespace {

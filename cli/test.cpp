@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "cli/command.hpp"
-#include "runtime/support/utf8.hpp"
+#include "opgraft/text.hpp"
 
 namespace opgraft::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include <charconv>
 
 #include "opgraft/error.hpp"
-#include "runtime/support/utf8.hpp"
+#include "opgraft/text.hpp"
 
 namespace opgraft::lsp {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "cli/lsp/protocol.hpp"
 #include "opgraft/editor.hpp"
-#include "runtime/support/file.hpp"
+#include "opgraft/text.hpp"
 
 namespace opgraft::lsp {
 namespace {

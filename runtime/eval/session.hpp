@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lang/program.hpp"
+#include "opgraft/interrupt.hpp"
 #include "runtime/eval/object.hpp"
 #include "runtime/graph/model.hpp"
 
@@ -138,7 +139,11 @@ class Session {
   void spend(size_t steps) {
     if ((steps_ += steps) > kMaxSteps) run_out_of_steps();
   }
-  void reset_steps() { steps_ = 0; }
+  /// Starts the next piece of work, such as one rule at one node. The run may be interrupted here.
+  void reset_steps() {
+    steps_ = 0;
+    Interruptible::poll();
+  }
 
  private:
   const OpInfo& resolve(OpId op);

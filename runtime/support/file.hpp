@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "opgraft/text.hpp"
+
 namespace opgraft {
 
 /// A regular file held open for positioned reads, from any thread. It is never mapped: a mapping costs resident
@@ -32,8 +34,6 @@ class InputFile {
   uint64_t size_ = 0;
   int64_t modified_ = 0;
 };
-
-std::string read_file(const std::string& path);
 
 /// A file that appears under its name only on `commit`. Until then whatever has that name stays whole, and
 /// destroying the object leaves nothing behind.
@@ -61,7 +61,5 @@ class OutputFile {
   struct State;
   std::unique_ptr<State> state_;
 };
-
-void write_file(const std::string& path, std::string_view bytes);
 
 }  // namespace opgraft

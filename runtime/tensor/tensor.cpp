@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "opgraft/error.hpp"
+#include "opgraft/interrupt.hpp"
 #include "runtime/support/file.hpp"
 #include "runtime/support/hash.hpp"
 #include "runtime/tensor/convert.hpp"
@@ -224,6 +225,7 @@ void Tensor::stream(const std::function<void(std::string_view)>& sink) const {
   const bool at_once = state_->storage->is_all_or_nothing() || info(dtype()).bits == 0;
   const uint64_t piece = at_once ? size : packed_size(dtype(), kPieceElements);
   for (uint64_t done = 0; done < size; done += piece) {
+    Interruptible::poll();
     sink(state_->storage->read(state_->offset + done, std::min(piece, size - done)).view());
   }
 }

@@ -1,0 +1,36 @@
+# Defines `opgraft::opgraft`, which gives a host the public headers and the library and nothing else, and installs it.
+file(GLOB public_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/*/opgraft/*.hpp)
+
+# A folder of links to them keeps the private headers that stand beside them off a host's include path.
+set(public_folder ${PROJECT_BINARY_DIR}/include)
+file(REMOVE_RECURSE ${public_folder}/opgraft)
+file(MAKE_DIRECTORY ${public_folder}/opgraft)
+foreach(header IN LISTS public_headers)
+  cmake_path(GET header FILENAME name)
+  file(CREATE_LINK ${header} ${public_folder}/opgraft/${name} SYMBOLIC)
+endforeach()
+
+add_library(opgraft_public INTERFACE)
+add_library(opgraft::opgraft ALIAS opgraft_public)
+set_target_properties(opgraft_public PROPERTIES EXPORT_NAME opgraft)
+target_compile_features(opgraft_public INTERFACE cxx_std_20)
+target_include_directories(opgraft_public INTERFACE $<BUILD_INTERFACE:${public_folder}>)
+target_link_libraries(opgraft_public INTERFACE $<LINK_ONLY:opgraft_library>)
+
+if(OPGRAFT_INSTALL)
+  include(CMakePackageConfigHelpers)
+  set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/opgraft)
+  file(CONFIGURE OUTPUT package/opgraft-config.cmake @ONLY CONTENT [[
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+include(${CMAKE_CURRENT_LIST_DIR}/opgraft-targets.cmake)
+]])
+  write_basic_package_version_file(package/opgraft-config-version.cmake COMPATIBILITY SameMinorVersion)
+  install(TARGETS opgraft_public opgraft_library EXPORT opgraft-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT opgraft-targets NAMESPACE opgraft:: DESTINATION ${package_folder})
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_folder})
+  install(FILES ${public_headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/opgraft)
+  if(OPGRAFT_COMMAND)
+    install(TARGETS opgraft)
+  endif()
+endif()

@@ -51,6 +51,7 @@ Command apply_command() {
           {"-r,--rules", "RULES", "A .rules file or std/NAME; several run in order (default: std/optimize)", &a->rules},
           {"--skip", "RULE", "Leave this rule or pass out", &a->options.skip},
           {"--expect", "RULE=N", "Fail unless the rule fires exactly N times", &a->expect},
+          {"--verify", "", "Run each match and its replacement, and fail if they disagree", &a->options.verify},
           {"--dry-run", "", "Report, and write nothing", &a->dry_run},
           {"--json", "", "Print the report as JSON", &a->json},
       },

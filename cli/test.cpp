@@ -17,6 +17,8 @@ int run(const std::vector<std::string>& files) {
     try {
       for (const TestResult& result : run_tests(file)) {
         ++(result.failures.empty() ? passed : failed);
+        if (!result.not_compared.empty())
+          print(fmt::format("not compared {}:{}: {}\n", file, result.line, printable(result.not_compared)));
         if (result.failures.empty()) continue;
         print(fmt::format("FAILED {}:{}: {}\n", file, result.line, printable(result.name)));
         print(result.failures);

@@ -130,8 +130,10 @@ struct Item {
 /// `import "name"`.
 struct ImportItem : Item {};
 
-/// `rule name for variable in [A, B] { .. }` or `for variable in trait`.
+/// `rule name changes_results for variable in [A, B] { .. }` or `for variable in trait`.
 struct RuleItem : Item {
+  /// On purpose, so nothing compares what it matches with what it emits.
+  bool changes_results = false;
   std::optional<Name> variable;
   Expr ops;
   std::vector<Statement> statements;

@@ -344,7 +344,7 @@ class Formatter {
   static Box item(const ImportItem& import) { return {"import " + written(import.name)}; }
 
   Box item(const RuleItem& rule) {
-    Box box{"rule " + written(rule.name)};
+    Box box{"rule " + written(rule.name) + (rule.changes_results ? " changes_results" : "")};
     if (rule.variable) add(box, join(" for " + written(*rule.variable) + " in ", expression(rule.ops)));
     add_block(box, rule.statements, rule, false);
     return box;

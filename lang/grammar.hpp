@@ -233,7 +233,7 @@ struct item_name : on<&B::name_item, need<name, "a name">> {};
 struct item_string : on<&B::name_item, need<string_name, "a string in double quotes">> {};
 
 struct import_item : on<&B::end_import, word<"import">, item_string> {};
-struct rule_item : on<&B::end_rule, word<"rule">, item_name,
+struct rule_item : on<&B::end_rule, word<"rule">, item_name, opt<on<&B::rule_changes_results, word<"changes_results">>>,
                       opt<on<&B::rule_variable, word<"for">, need<name, "a name">>, need<word<"in">, "`in`">,
                           on<&B::rule_ops, expression>>,
                       block> {};

@@ -89,6 +89,7 @@ class TreeBuilder {
   void stream_graph();
   void opset_import() { graphs_.back().opsets.push_back({name_, version_}); }
   void graph_statements();
+  void rule_changes_results() { rule_.changes_results = true; }
   void rule_variable() { rule_.variable = name_; }
   void rule_ops() { rule_.ops = pop(); }
   void op_other() { op_.others.push_back(name_); }

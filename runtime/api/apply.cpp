@@ -9,6 +9,8 @@
 #include "runtime/api/progress_observer.hpp"
 #include "runtime/eval/infer.hpp"
 #include "runtime/rewrite/driver.hpp"
+#include "runtime/rewrite/lowering.hpp"
+#include "runtime/rewrite/verify/verifier.hpp"
 #include "runtime/support/stopwatch.hpp"
 #include "runtime/support/suggest.hpp"
 
@@ -72,6 +74,13 @@ std::vector<Report::Blocked> blocked_matches(const rt::Model& model, const rt::D
   return all;
 }
 
+Report::Verification verification_of(const rt::Verifier::Counts& counts) {
+  Report::Verification verification{counts.checked, counts.distinct, {}};
+  for (const auto& [cause, count] : counts.unchecked)
+    verification.unchecked.push_back({cause.first, cause.second, count});
+  return verification;
+}
+
 void check_expectations(const rt::Model& model, const Report& report, const ApplyOptions& options) {
   std::vector<Diagnostic> errors;
   for (const Report::Count& each : report.fired) {
@@ -110,6 +119,9 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
   tell_progress(options, {.stage = Progress::Stage::Rewriting});
   warn_of_newer_opset(session);
   rt::Observers observers;
+  rt::Evaluator evaluator(session, rt::lower_compound_ops);
+  rt::Verifier verifier(evaluator, {});
+  if (options.verify) observers.add(verifier);
   ProgressObserver progress(options);
   if (options.progress) observers.add(progress);
   rt::Driver driver(session,
@@ -120,6 +132,7 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
 
   report.fired = tally.take(driver);
   report.blocked = blocked_matches(session.model, driver);
+  if (options.verify) report.verification = verification_of(verifier.counts());
   report.ops_after = model.op_counts();
   report.warnings = std::move(session.warnings);
   warn_of_idle_rules(program, session.model.path, options, report);

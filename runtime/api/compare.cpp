@@ -104,7 +104,7 @@ std::pair<Tensors, Tensors> run_on_samples(Side& side, const Tensors& given, uin
       tried = std::move(inputs);
       return {tried, side.run(tried)};
     } catch (const rt::Declined& declined) {
-      if (first_reason.empty()) first_reason = declined.reason;
+      if (first_reason.empty()) first_reason = declined.text();
     }
   }
   const bool made_up = std::any_of(given.begin(), given.end(), [](const rt::Tensor& tensor) { return !tensor; });
@@ -119,9 +119,7 @@ Comparison::Output compared(std::string name, const rt::Tensor& a, const rt::Ten
     output.largest = HUGE_VAL;
     output.mismatch = "the second model gives " + rt::type_text(b.dtype(), b.shape());
   } else if (!found.agrees()) {
-    output.mismatch = fmt::format("{} of {} elements differ; at {}, {} against {}", found.mismatches, a.count(),
-                                  rt::index_text(a.shape(), found.worst), rt::element_text(a, found.worst),
-                                  rt::element_text(b, found.worst));
+    output.mismatch = rt::describe(found, a, b);
   }
   return output;
 }
@@ -146,7 +144,7 @@ Comparison compare(const Model& first, const Model& second, const CompareOptions
   try {
     actual = b.run(inputs);
   } catch (const rt::Declined& declined) {
-    throw Error(b.model.path, declined.reason);
+    throw Error(b.model.path, declined.text());
   }
   Comparison comparison;
   for (size_t i = 0; i < inputs.size(); ++i) {

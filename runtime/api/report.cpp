@@ -25,6 +25,31 @@ size_t total(const Counts& counts) {
 
 size_t count_of(const Counts& counts, const std::string& op) { return counts.contains(op) ? counts.at(op) : 0; }
 
+size_t unchecked_in(const Report::Verification& verification) {
+  size_t sum = 0;
+  for (const auto& each : verification.unchecked) sum += each.count;
+  return sum;
+}
+
+Json json_of(const Report::Verification& verification) {
+  Json reasons = Json::array();
+  for (const auto& each : verification.unchecked)
+    reasons.push_back({{"rule", each.rule}, {"reason", each.reason}, {"count", each.count}});
+  return {{"checked", verification.checked},
+          {"distinct", verification.distinct},
+          {"unchecked", unchecked_in(verification)},
+          {"reasons", std::move(reasons)}};
+}
+
+std::string text_of(const Report::Verification& verification) {
+  std::string text =
+      fmt::format("verified {} rewrite{} ({} distinct); {} could not be checked\n", verification.checked,
+                  verification.checked == 1 ? "" : "s", verification.distinct, unchecked_in(verification));
+  for (const auto& each : verification.unchecked)
+    text += fmt::format("  {} of `{}`: {}\n", each.count, printable(each.rule), printable(each.reason));
+  return text;
+}
+
 }  // namespace
 
 std::string to_json(const Report& report) {
@@ -38,6 +63,7 @@ std::string to_json(const Report& report) {
     json["blocked"].push_back({{"rule", each.rule}, {"op", each.op}, {"opset", each.opset}, {"count", each.count}});
   }
   for (const Diagnostic& warning : report.warnings) json["warnings"].push_back(warning.message);
+  if (report.verification) json["verify"] = json_of(*report.verification);
   const Report::Seconds& seconds = report.seconds;
   json["seconds"] = {
       {"rules", seconds.rules}, {"load", seconds.load}, {"rewrite", seconds.rewrite}, {"save", seconds.save}};
@@ -108,6 +134,7 @@ std::string to_text(const Report& report) {
   row(report.ops_before.contains("Constant") || report.ops_after.contains("Constant") ? "all but Constant" : "all",
       total(report.ops_before), total(report.ops_after));
 
+  if (report.verification) text += "\n" + text_of(*report.verification);
   if (!report.blocked.empty()) text += "\n";
   for (const Report::Blocked& each : report.blocked) {
     text += fmt::format("opset {} has {}, with which `{}` would fire {} time{}\n", each.opset, each.op, each.rule,

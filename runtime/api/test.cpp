@@ -7,7 +7,7 @@
 
 namespace opgraft {
 
-std::vector<TestResult> run_tests(const std::string& file) {
+std::vector<TestResult> run_tests(const std::string& file, const TestOptions& options) {
   lang::Request request = request_for({file});
   request.library_tests = true;
   const CompiledRules rules(std::move(request), rt::standard_natives());
@@ -19,8 +19,9 @@ std::vector<TestResult> run_tests(const std::string& file) {
   std::vector<TestResult> results;
   for (const lang::Test& test : rules.program().roots[0]->tests) {
     const lang::Name& name = test.item->name;
-    results.push_back({std::string(name.text), lang::diagnose(name.span, "").line,
-                       rt::run_test(rules.program(), rules.natives(), test, show)});
+    auto [failures, not_compared] = rt::run_test(rules.program(), rules.natives(), test, options.seed, show);
+    results.push_back(
+        {std::string(name.text), lang::diagnose(name.span, "").line, std::move(failures), std::move(not_compared)});
   }
   return results;
 }

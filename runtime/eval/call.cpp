@@ -74,7 +74,7 @@ std::optional<std::vector<int64_t>> constant_dims(const std::optional<std::vecto
 BoundKernel bind_kernel(Session& session, NodeId node) {
   const Model& model = session.model;
   View view = own_view(session, node);
-  if (!view) throw Declined("no op table declares it for this opset");
+  if (!view) throw Declined("no op table declares it for this opset", Declined::Cause::NoKernel);
   for (const Attribute& attribute : model.attributes(node)) {
     if (is_foreign(view, attribute) && !view.family().undeclared) {
       throw Declined("its attribute `" + attribute.name + "` is unknown");
@@ -82,7 +82,7 @@ BoundKernel bind_kernel(Session& session, NodeId node) {
   }
   if (const View alias = any_alias_view(session, node)) view = alias;
   const Inference inferred = infer_outputs(session, node);
-  if (!inferred.contradiction.empty()) throw Declined(inferred.contradiction);
+  if (!inferred.contradiction.empty()) throw Declined(inferred.contradiction, Declined::Cause::Invalid);
   BoundKernel bound{find_kernel(view.family().name), {}};
   for (size_t i = 0; i < model[node].output_count; ++i) {
     const Type& type = model.types[i < inferred.types.size() ? inferred.types[i] : TypePool::kUnknown];

@@ -16,6 +16,13 @@ namespace {
 /// Bodies, function calls and lowered ops inside each other.
 constexpr int kMaxScopeDepth = 2 * kMaxBodyNesting;
 
+/// The standard opset that ops of other domains are lowered to.
+constexpr int kLoweringOpset = 23;
+
+[[noreturn]] void decline_op(const Op& op) {
+  throw Declined(op.full_name() + " has no kernel", Declined::Cause::NoKernel);
+}
+
 /// One run of one graph.
 struct Scope {
   const Model& model;
@@ -114,8 +121,9 @@ class Evaluator::Machine {
   Machine(const Session& session, Lowering lowering)
       : session_(session.program, session.natives, scratch_), empty_(scratch_.mark()), lowering_(std::move(lowering)) {}
 
-  Data start(Scope& scope, std::span<const ValueId> wanted) {
+  Data start(Scope& scope, std::span<const ValueId> wanted, const KernelRunner& runner) {
     body_runs_ = 0;
+    runner_ = runner;
     return run(scope, wanted);
   }
 
@@ -156,10 +164,11 @@ class Evaluator::Machine {
       Data results = run_node(scope, node);
       results.resize(scope.model[node].output_count);
       return results;
-    } catch (const Declined& declined) {
+    } catch (Declined& declined) {
       // Only the outermost node is sure to be one that the caller can find.
-      if (depth_ > 0) throw;
-      throw Declined(fmt::format("cannot evaluate {}: {}", scope.model.describe(node), declined.reason));
+      if (depth_ == 0) declined.node = scope.model.describe(node);
+      if (declined.op.empty()) declined.op = scope.model.op(node).full_name();
+      throw;
     }
   }
 
@@ -183,12 +192,12 @@ class Evaluator::Machine {
                         return run_graph({model, scope.opsets, scope.arguments, &scope}, body, std::move(arguments));
                       }});
     }
-    if (model[node].has_bodies) throw Declined(op.full_name() + " has no kernel");
+    if (model[node].has_bodies) decline_op(op);
     if (family != nullptr && family->name == "Constant") return {{constant_given_by(attributes)}};
-    const BoundKernel bound = bind(op, inputs, model.outputs(node), attributes);
+    BoundKernel bound = bind(op, inputs, model.outputs(node), attributes);
     if (bound.kernel == nullptr) return run_lowered(op, std::move(inputs), model.outputs(node), std::move(attributes));
     Data results;
-    for (Tensor& result : bound.run()) results.push_back({std::move(result)});
+    for (Tensor& result : runner_ ? runner_(op, bound) : bound.run()) results.push_back({std::move(result)});
     return results;
   }
 
@@ -205,7 +214,9 @@ class Evaluator::Machine {
 
   Data run_lowered(Op op, Data inputs, std::span<const ValueId> outputs, Attributes attributes) {
     Model model;
-    model.opsets.push_back({op.domain, std::exchange(op.version, 0), {}});
+    model.opsets.push_back({op.domain, op.version, {}});
+    if (!op.domain.empty()) model.opsets.push_back({"", kLoweringOpset, {}});
+    if (!has_versioned_nodes(op.domain)) op.version = 0;
     std::vector<ValueId> parameters;
     for (const Datum& input : inputs) {
       parameters.push_back(input ? model.add_input(Model::kMain, {}, model.types.of(input.tensor())) : ValueId{});
@@ -214,8 +225,8 @@ class Evaluator::Machine {
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i]) model.add_output(Model::kMain, {model.output(node, i), TypePool::kUnknown, {}});
     }
-    if (op.domain.empty()) lowering_(model);
-    if (model[node].alive) throw Declined(op.full_name() + " has no kernel");
+    lowering_(model);
+    if (model[node].alive) decline_op(op);
     std::erase_if(inputs, [](const Datum& input) { return !input; });
     Data results = run_graph({model, model.opsets}, Model::kMain, std::move(inputs));
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -228,6 +239,7 @@ class Evaluator::Machine {
   Session session_;
   Model::Mark empty_;
   Lowering lowering_;
+  KernelRunner runner_;
   int depth_ = 0;
   int64_t body_runs_ = 0;
 };
@@ -238,13 +250,13 @@ Evaluator::Evaluator(const Session& session, Lowering lowering)
 Evaluator::~Evaluator() = default;
 
 Tensors Evaluator::evaluate(const Model& model, std::span<const ValueId> wanted, std::span<const ValueId> inputs,
-                            std::span<const Tensor> given) {
+                            std::span<const Tensor> given, const KernelRunner& runner) {
   const Function* function = !wanted.empty() && wanted[0] ? model.function_of(model[wanted[0]].graph) : nullptr;
   Scope scope{model, function != nullptr ? function->opsets : model.opsets};
   for (size_t i = 0; i < std::min(inputs.size(), given.size()); ++i) {
     if (given[i]) scope.values.emplace(inputs[i], Datum{given[i]});
   }
-  const Data results = machine_->start(scope, wanted);
+  const Data results = machine_->start(scope, wanted, runner);
   Tensors tensors(wanted.size());
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (wanted[i] && !results[i].held) throw Declined(fmt::format("'{}' gets no tensor", model[wanted[i]].name));

@@ -31,6 +31,12 @@ View alias_view(Session& session, NodeId node, const lang::OpFamily& family);
 /// The first alias that applies, whatever its target.
 View any_alias_view(Session& session, NodeId node);
 
+/// As the op that it spells, or else as its own.
+inline View plainest_view(Session& session, NodeId node) {
+  const View alias = any_alias_view(session, node);
+  return alias ? alias : own_view(session, node);
+}
+
 inline View view_as(Session& session, NodeId node, const lang::OpFamily& family) {
   const OpInfo& info = session.info(node);
   if (info.family == &family) return {node, info.version};

@@ -6,7 +6,8 @@
 #include <array>
 #include <cmath>
 
-#include "runtime/support/hash.hpp"
+#include "runtime/support/dice.hpp"
+#include "runtime/support/one_of.hpp"
 #include "runtime/tensor/kernels/support.hpp"
 
 namespace opgraft::rt {
@@ -17,28 +18,6 @@ using Spread = Sampling::Spread;
 /// How many readers are looked at to learn what an integer input is for.
 constexpr size_t kMaxReadersSearched = 256;
 
-/// The standard library's distributions differ between its makers.
-class Dice {
- public:
-  explicit Dice(uint64_t seed) : seed_(seed) {}
-
-  int64_t between(int64_t lowest, int64_t highest) {
-    return lowest + static_cast<int64_t>(roll() % static_cast<uint64_t>(highest - lowest + 1));
-  }
-
-  /// A bell between -3 and 3, with a variance of 1.
-  double bell() { return (fraction() + fraction() + fraction()) * 2 - 3; }
-
-  double one_of(std::span<const double> choices) { return choices[roll() % choices.size()]; }
-
- private:
-  uint64_t roll() { return mix(mix(seed_, ++rolls_), seed_); }
-  double fraction() { return static_cast<double>(roll() >> 11U) * 0x1p-53; }
-
-  uint64_t seed_;
-  uint64_t rolls_ = 0;
-};
-
 /// The integers that a value's readers accept.
 struct Domain {
   /// Of the smallest axis that it indexes or that it gives lengths along.
@@ -46,10 +25,6 @@ struct Domain {
   bool is_length = false;
   bool is_divisor = false;
 };
-
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
 
 class Sampler {
  public:
@@ -63,18 +38,23 @@ class Sampler {
 
   Tensor sample(ValueId value, uint64_t serial) {
     const Type& type = model_.type(value);
-    if (type.kind != Type::Kind::Tensor || !type.shape || !is_real(type.dtype)) {
-      refuse(value, "is not a tensor of real numbers and known rank");
-    }
-    const Shape shape = numbers_of(*type.shape);
+    const DType dtype = type.dtype == DType::Unknown ? DType::F32 : type.dtype;
+    if (type.kind > Type::Kind::Tensor || !is_real(dtype)) refuse(value, "is not a tensor of real numbers");
+    const Shape shape =
+        type.shape ? sizes_of(*type.shape) : Shape{sampling_.size, sampling_.size + sampling_.size_step};
     const int64_t count = element_count(shape).value_or(-1);
     if (count < 0 || count > kMaxSampleElements) refuse(value, "has a negative dim or too many elements");
     if (type.elements) return Tensor::from_integers(type.dtype, shape, numbers_of(*type.elements));
     Dice dice(mix(mix(sampling_.seed, serial + 1), static_cast<uint64_t>(sampling_.spread)));
-    const Domain domain = is_integer(type.dtype) ? domain_of(value) : Domain{};
+    const Domain domain = is_integer(dtype) ? domain_of(value) : Domain{};
     std::vector<double> numbers(count);
-    for (double& number : numbers) number = is_float(type.dtype) ? real(dice) : integer(dice, type.dtype, domain);
-    return Tensor::from_reals(type.dtype, shape, numbers);
+    const std::vector<double> landmarks = domain.size ? std::vector<double>() : landmarks_for(dtype);
+    for (double& number : numbers) {
+      number = !landmarks.empty() && dice.one_in(3) ? dice.one_of(landmarks)
+               : is_float(dtype)                    ? real(dice, dtype)
+                                                    : integer(dice, dtype, domain);
+    }
+    return Tensor::from_reals(dtype, shape, numbers);
   }
 
  private:
@@ -100,17 +80,48 @@ class Sampler {
     return numbers;
   }
 
-  double real(Dice& dice) const {
+  Shape sizes_of(const std::vector<Dim>& dims) {
+    Shape shape = numbers_of(dims);
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      const auto resized = sampling_.resized.find(shape[axis]);
+      if (dims[axis].is_constant() && resized != sampling_.resized.end()) shape[axis] = resized->second;
+    }
+    return shape;
+  }
+
+  std::vector<double> landmarks_for(DType dtype) const {
+    if (sampling_.spread != Spread::Boundary || dtype == DType::Bool) return {};
+    const std::pair<double, double> range = kernels::range_of(dtype);
+    std::vector<double> held = sampling_.landmarks;
+    std::erase_if(held, [&](double number) {
+      return is_float(dtype) ? std::abs(number) > float_format(dtype).largest()
+                             : number < range.first || number > range.second || std::abs(number) < 1;
+    });
+    return held;
+  }
+
+  bool is_calm() const { return sampling_.spread != Spread::Wide && sampling_.spread != Spread::Boundary; }
+
+  double real(Dice& dice, DType dtype) const {
     static constexpr std::array kScales{0.01, 0.1, 1.0, 1.0, 3.0, 5.0};
     static constexpr std::array kEdges{0.0, 0.0,  -0.0, 0.5, -0.5, 1.0, -1.0, 1.5,
                                        2.0, -2.0, 2.5,  3.0, -3.0, 6.0, -6.0, 7.0};
-    if (sampling_.spread == Spread::Boundary) return dice.one_of(kEdges);
-    const double scale = sampling_.spread == Spread::Wide ? dice.one_of(kScales) : 1;
-    return dice.bell() * scale;
+    // The square of a smaller number underflows in a narrow type.
+    constexpr double kSmallNarrow = 0.05;
+    const bool is_narrow = info(dtype).bits <= 16;
+    const double number = dice.bell();
+    switch (sampling_.spread) {
+      case Spread::Positive: return std::abs(number);
+      case Spread::Small: return number * (is_narrow ? kSmallNarrow : 1e-3);
+      case Spread::Tiny: return number * (is_narrow ? kSmallNarrow : 1e-7);
+      case Spread::Wide: return number * dice.one_of(kScales);
+      case Spread::Boundary: return dice.one_of(kEdges);
+      default: return number;
+    }
   }
 
   double index(Dice& dice, int64_t size, bool is_length) const {
-    const int64_t lowest = is_length ? 1 : sampling_.spread == Spread::Typical ? 0 : -size;
+    const int64_t lowest = is_length ? 1 : is_calm() ? 0 : -size;
     const int64_t highest = std::max(lowest, is_length ? size : size - 1);
     if (sampling_.spread != Spread::Boundary) return static_cast<double>(dice.between(lowest, highest));
     return static_cast<double>(
@@ -124,7 +135,7 @@ class Sampler {
     // Arithmetic on wider types is not expected to overflow.
     lowest = std::max(lowest, -256.0);
     highest = std::min(highest, 256.0);
-    const double number = sampling_.spread == Spread::Typical ? dice.one_of(std::array{0.0, 1.0, 1.0, 1.0})
+    const double number = is_calm() ? dice.one_of(std::array{0.0, 1.0, 1.0, 1.0})
                           : sampling_.spread == Spread::Wide
                               ? static_cast<double>(dice.between(lowest < 0 ? -9 : 0, 9))
                               : dice.one_of(std::array{lowest, -2.0, -1.0, 0.0, 1.0, 2.0, highest});
@@ -141,10 +152,10 @@ class Sampler {
   /// Narrows the domain to the size of one axis of the node's first input, or of every axis.
   void limit(Domain& domain, NodeId node, std::optional<int64_t> axis) {
     if (!model_.input(node, 0)) return;
-    const std::vector<Dim> dims = model_.type(model_.input(node, 0)).shape.value_or(std::vector<Dim>{});
+    const Shape dims = sizes_of(model_.type(model_.input(node, 0)).shape.value_or(std::vector<Dim>{}));
     for (int64_t i = 0; i < std::ssize(dims); ++i) {
       if (axis && *axis != i && *axis != i - std::ssize(dims)) continue;
-      domain.size = std::min(domain.size.value_or(INT64_MAX), std::clamp<int64_t>(number_of(dims[i]), 1, INT32_MAX));
+      domain.size = std::min(domain.size.value_or(INT64_MAX), std::clamp<int64_t>(dims[i], 1, INT32_MAX));
     }
   }
 
@@ -178,7 +189,7 @@ class Sampler {
   }
 
   const Model& model_;
-  Sampling sampling_;
+  const Sampling& sampling_;
   std::vector<std::pair<Dim, int64_t>> sizes_;
   int64_t symbols_ = 0;
 };

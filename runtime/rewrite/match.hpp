@@ -29,6 +29,8 @@ struct Match {
   std::vector<Part> parts;
   /// The model before the rule built anything.
   Model::Mark mark{};
+  /// The largest relative difference that a `~` has let pass.
+  double slack = 0;
 };
 
 /// One reason why one way of matching a rule failed. Making one formats nothing.

@@ -36,6 +36,7 @@ void Matcher::reset(const lang::Rule* rule, size_t frame_size, GraphId graph) {
   match_.frame.resize(frame_size);
   match_.roots.clear();
   match_.parts.clear();
+  match_.slack = 0;
   match_.mark = model_.mark();
   trail_.clear();
   graph_ = graph;
@@ -87,7 +88,11 @@ bool Matcher::match(const Pattern& pattern, const Subject& subject, Next next) {
   switch (pattern.kind) {
     case Form::Number: {
       const Object number = number_in(pattern, subject);
-      return !number.is_unknown() && (is_number(session_, pattern, number) ? next() : differs(pattern, subject));
+      if (number.is_unknown()) return false;
+      if (!is_number(session_, pattern, number)) return differs(pattern, subject);
+      if (pattern.near && pattern.real != 0)
+        match_.slack = std::max(match_.slack, std::abs(number.real() / pattern.real - 1));
+      return next();
     }
     case Form::AsNumber: {
       if (is_excused) return match(pattern.children[0], subject, next);

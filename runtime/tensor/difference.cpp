@@ -1,9 +1,12 @@
 #include "runtime/tensor/difference.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "runtime/tensor/convert.hpp"
+#include "runtime/tensor/text.hpp"
 
 namespace opgraft::rt {
 namespace {
@@ -28,7 +31,10 @@ double median_magnitude(std::vector<double> numbers) {
 
 class Tally {
  public:
+  explicit Tally(std::span<const double> allowances) : allowances_(allowances) {}
+
   void add(int64_t position, double gap, double allowed) {
+    if (!allowances_.empty()) allowed += allowances_[position];
     result_.largest = std::max(result_.largest, gap);
     if (gap <= allowed) return;
     ++result_.mismatches;
@@ -40,6 +46,7 @@ class Tally {
   const Difference& result() const { return result_; }
 
  private:
+  std::span<const double> allowances_;
   Difference result_;
   double excess_ = 0;
 };
@@ -85,9 +92,10 @@ Tolerance tolerance_for(DType dtype) {
   }
 }
 
-Difference difference(const Tensor& expected, const Tensor& actual, Tolerance tolerance) {
+Difference difference(const Tensor& expected, const Tensor& actual, Tolerance tolerance,
+                      std::span<const double> allowances) {
   if (expected.dtype() != actual.dtype() || expected.shape() != actual.shape()) return {.same_type = false};
-  Tally tally;
+  Tally tally(allowances);
   if (is_float(expected.dtype()) || is_complex(expected.dtype())) {
     compare_floats(expected, actual, tolerance, tally);
   } else if (is_real(expected.dtype())) {
@@ -100,6 +108,12 @@ Difference difference(const Tensor& expected, const Tensor& actual, Tolerance to
     tally.add(0, HUGE_VAL, 0);
   }
   return tally.result();
+}
+
+std::string describe(const Difference& found, const Tensor& expected, const Tensor& actual) {
+  return fmt::format("{} of {} elements differ; at {}, {} against {}", found.mismatches, expected.count(),
+                     index_text(expected.shape(), found.worst), element_text(expected, found.worst),
+                     element_text(actual, found.worst));
 }
 
 }  // namespace opgraft::rt

@@ -26,10 +26,14 @@ struct Difference {
   bool agrees() const { return same_type && mismatches == 0; }
 };
 
-/// NaN agrees with NaN, and 0 with -0.
-Difference difference(const Tensor& expected, const Tensor& actual, Tolerance tolerance);
+/// NaN agrees with NaN, and 0 with -0. `allowances` is empty, or says how much further off each element may be.
+Difference difference(const Tensor& expected, const Tensor& actual, Tolerance tolerance,
+                      std::span<const double> allowances = {});
 inline Difference difference(const Tensor& expected, const Tensor& actual) {
   return difference(expected, actual, tolerance_for(expected.dtype()));
 }
+
+/// Of tensors of one type that do not agree: "3 of 16 elements differ; at [0, 2], 0.5 against 0.6".
+std::string describe(const Difference& found, const Tensor& expected, const Tensor& actual);
 
 }  // namespace opgraft::rt

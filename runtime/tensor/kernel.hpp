@@ -21,9 +21,22 @@ constexpr double kMaxKernelWork = 0x1p38;
 /// There is no result to give: an index is out of range, ONNX leaves the case undefined, or a mode has no kernel.
 class Declined : public Error {
  public:
-  explicit Declined(const std::string& why) : Error(why), reason(why) {}
+  enum class Cause : uint8_t {
+    Case,      ///< A runtime may have a result, and the kernel may have one for other inputs.
+    Invalid,   ///< No runtime has a result for these inputs.
+    NoKernel,  ///< No inputs would do.
+  };
+
+  explicit Declined(const std::string& why, Cause cause = Cause::Case) : Error(why), reason(why), cause(cause) {}
 
   std::string reason;
+  Cause cause;
+  /// The node that the evaluator stopped at, as messages name it, or "".
+  std::string node;
+  /// Its op's name.
+  std::string op;
+
+  std::string text() const { return node.empty() ? reason : "cannot evaluate " + node + ": " + reason; }
 };
 
 /// One use of an op on known tensors. Operands go by name whether the opset makes them attributes or inputs, and

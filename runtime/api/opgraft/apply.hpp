@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -31,6 +32,8 @@ struct ApplyOptions {
   std::vector<std::string> skip;
   /// The run fails unless these rules fire exactly so often.
   std::map<std::string, size_t> expect;
+  /// Runs what each rewrite matches and what it emits on the same inputs. The run fails if they disagree.
+  bool verify = false;
 
   // Changes to the interface, which are made before any rule runs. They refer to values by the names in the file.
 
@@ -65,6 +68,18 @@ struct Report {
     int opset = 0;
     size_t count = 0;
   };
+  struct Verification {
+    struct Unchecked {
+      std::string rule;
+      std::string reason;
+      size_t count = 0;
+    };
+
+    /// Rewrites that agree, and how many of them were run. The others equal one that was.
+    size_t checked = 0;
+    size_t distinct = 0;
+    std::vector<Unchecked> unchecked;
+  };
   struct Seconds {
     double rules = 0;
     double load = 0;
@@ -76,6 +91,8 @@ struct Report {
   /// How often each rule that ran fired, and how many changes each pass made, in the order of the pipeline.
   std::vector<Count> fired;
   std::vector<Blocked> blocked;
+  /// With `ApplyOptions::verify`.
+  std::optional<Verification> verification;
   std::map<std::string, size_t> ops_before;
   std::map<std::string, size_t> ops_after;
   std::vector<Diagnostic> warnings;

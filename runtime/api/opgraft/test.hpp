@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -12,9 +13,22 @@ struct TestResult {
   int line = 0;
   /// Empty if it passed.
   std::vector<Diagnostic> failures;
+  /// Why the graphs before and after were not both run, or "".
+  std::string not_compared;
+  /// How many variations of the graph the rules rewrote.
+  size_t mutants = 0;
+  /// A variation on which they fail, as a `test` item, or "".
+  std::string counterexample;
+};
+
+struct TestOptions {
+  /// For made-up inputs and for variations.
+  uint64_t seed = 0;
+  /// How many variations of each test's graph to try the rules on.
+  size_t mutants = 0;
 };
 
 /// Runs the `test` items of a `.rules` file or of `std/NAME`. Throws `Error` if the file has mistakes.
-std::vector<TestResult> run_tests(const std::string& file);
+std::vector<TestResult> run_tests(const std::string& file, const TestOptions& options = {});
 
 }  // namespace opgraft

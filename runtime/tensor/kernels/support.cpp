@@ -26,7 +26,7 @@ int64_t affordable_count(std::span<const int64_t> shape, DType dtype) {
 }
 
 int64_t index_into(int64_t size, int64_t index) {
-  require(index >= -size && index < size, "an index is out of range");
+  if (index < -size || index >= size) throw Declined("an index is out of range", Declined::Cause::Invalid);
   return index < 0 ? index + size : index;
 }
 

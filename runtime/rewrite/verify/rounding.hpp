@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+
+#include "runtime/eval/evaluate.hpp"
+#include "runtime/tensor/difference.hpp"
+
+namespace opgraft::rt {
+
+/// One result of one side, and the means to compute it again from the same inputs.
+struct Outcome {
+  Tensor tensor;
+  std::function<Tensor(const KernelRunner&)> rerun;
+};
+
+/// How two results differ beyond what rounding explains. No fixed tolerance can tell: one that lets `Exp(x) - 1` pass
+/// near 0 also lets a wrong fifth digit pass elsewhere. So they must agree closely, and where they do not, both sides
+/// run again with each kernel's operands moved in their last bit. What that does to an element, rounding may do too.
+/// `slack` is how far off, relatively, a constant of the original is known to be.
+Difference beyond_rounding(const Outcome& before, const Outcome& after, double slack);
+
+}  // namespace opgraft::rt

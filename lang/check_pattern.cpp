@@ -65,6 +65,15 @@ bool is_open(const Pattern& pattern) {
   return pattern.kind != Kind::All || std::all_of(pattern.children.begin(), pattern.children.end(), is_open);
 }
 
+/// The most times that one match of the pattern `expr` meets the name.
+size_t most_uses(const Expr& expr, std::string_view name) {
+  size_t uses = expr.kind == Syntax::Name && expr.text == name ? 1 : 0;
+  for (const Expr& child : expr.children) {
+    uses = expr.kind == Syntax::Either ? std::max(uses, most_uses(child, name)) : uses + most_uses(child, name);
+  }
+  return expr.kind == Syntax::Comprehension ? 2 * uses : uses;
+}
+
 class PatternChecker {
  public:
   explicit PatternChecker(Scope& scope) : scope_(scope), checker_(scope.checker), module_(scope.module) {}
@@ -386,7 +395,7 @@ class PatternChecker {
       const bool is_named = given.kind == Syntax::Keyword && given.text == item.parameters[i].name.text;
       Pattern argument = check(is_named ? given.children[0] : given);
       // A parameter that is used twice is one value.
-      if (is_open(argument) && !argument.sees_absence) {
+      if (is_open(argument) && !argument.sees_absence && most_uses(item.body, item.parameters[i].name.text) > 1) {
         argument = make(Kind::All, given.span, parts(variable(hidden_slot(), given.span), std::move(argument)));
       }
       expansion.names.emplace_back(item.parameters[i].name.text, std::move(argument));

@@ -339,6 +339,8 @@ Object from_attribute(const Attribute& attribute) {
 
 std::optional<Attribute::Data> to_attribute(Session& session, const Object& object, OperandKind kind) {
   if (object.is(Kind::Opaque)) return object.attribute().data;
+  if (kind == OperandKind::Float && object.is_number()) return real_item(session, object);
+  if (kind == OperandKind::Int && object.is_whole()) return object.integer();
   if (!is_constant(session, object)) return std::nullopt;
   if (kind == OperandKind::Other) kind = natural_kind(object);
   const bool as_list = lang::is_list(kind);

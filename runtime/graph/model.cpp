@@ -12,12 +12,12 @@ namespace opgraft::rt {
 namespace {
 
 /// Finds a row by its hash, moving on to the next hash after a collision.
-template <typename Key, typename Row, typename Same>
+template <typename Key, typename Row, typename Given, typename Same>
 Key intern_row(tsl::robin_map<uint64_t, Key>& index, Table<Key, std::unique_ptr<const Row>>& table, uint64_t hash,
-               Row& row, Same same) {
+               Given&& row, Same same) {
   for (;; ++hash) {
     const auto [entry, added] = index.try_emplace(hash, Key{table.size()});
-    if (added) return table.add(std::make_unique<const Row>(std::move(row)));
+    if (added) return table.add(std::make_unique<const Row>(std::forward<Given>(row)));
     if (same(*table[entry->second], row)) return entry->second;
   }
 }
@@ -89,9 +89,9 @@ std::string_view Model::keep(std::string_view text) {
 }
 
 OpId Model::intern(const Op& op) {
-  Op row = op;
+  
   const uint64_t hash = mix(mix(mix(hash_bytes(op.name), hash_bytes(op.domain)), hash_bytes(op.overload)), op.version);
-  return intern_row(pools_->ops, ops_, hash, row, [](const Op& a, const Op& b) {
+  return intern_row(pools_->ops, ops_, hash, op, [](const Op& a, const Op& b) {
     return a.name == b.name && a.domain == b.domain && a.overload == b.overload && a.version == b.version;
   });
 }
@@ -102,7 +102,7 @@ AttributesId Model::intern(Attributes attributes) {
   for (const Attribute& each : attributes) {
     hash = mix(mix(mix(hash, hash_bytes(each.name)), hash_data(each.data)), each.notes.index);
   }
-  return intern_row(pools_->attributes, attributes_, hash, attributes, [](const Attributes& a, const Attributes& b) {
+  return intern_row(pools_->attributes, attributes_, hash, std::move(attributes), [](const Attributes& a, const Attributes& b) {
     return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Attribute& x, const Attribute& y) {
       return x.name == y.name && x.notes == y.notes && same_data(x.data, y.data);
     });
@@ -113,7 +113,7 @@ NotesId Model::intern(Notes notes) {
   if (notes.empty()) return {};
   uint64_t hash = 0;
   for (const auto& [key, text] : notes) hash = mix(mix(hash, hash_bytes(key)), hash_bytes(text));
-  return intern_row(pools_->notes, notes_, hash, notes, std::equal_to<>());
+  return intern_row(pools_->notes, notes_, hash, std::move(notes), std::equal_to<>());
 }
 
 StoredId Model::store(Tensor tensor, NotesId notes) { return stored_.add({std::move(tensor), notes}); }

@@ -71,8 +71,10 @@ bool Matcher::match(const Pattern& pattern, const Subject& subject, Next next) {
     case Form::Variable: return match_variable(pattern, subject, next);
     case Form::All: return match_all(pattern.children, subject, next);
     case Form::Either:
-      return std::any_of(pattern.children.begin(), pattern.children.end(),
-                         [&](const Pattern& p) { return match(p, subject, next); });
+      for (const Pattern& each : pattern.children) {
+        if (each.kind == Form::Op ? match_op(each, subject, next) : match(each, subject, next)) return true;
+      }
+      return false;
     case Form::Any: return subject.object.is_none() && !subject.may_be_none ? differs(pattern, subject) : next();
     case Form::Absent: return subject.object.is_none() ? next() : differs(pattern, subject);
     case Form::Shared:
@@ -272,6 +274,7 @@ bool Matcher::match_op(const Pattern& pattern, const Subject& subject, Next next
   if (model_[node].graph != graph_) return miss(Reason::Boundary, pattern.span, node, subject.object, &pattern);
 
   const lang::OpFamily& family = *pattern.family;
+  session_.spend(1);
   Operands operands{.view = view, .shared = subject.shared, .count = family.positional};
   if (family.variadic && view.alias != nullptr) {
     operands.spelled_rest = written_operand(session_, view, family.fixed());

@@ -45,6 +45,7 @@ std::span<const lang::Rule* const> RuleIndex::rules_at(NodeId node) {
   if (op.index >= by_op_.size()) by_op_.resize(model_.op_count());
   if (by_op_[op] == nullptr) by_op_[op] = narrow(rules_, node, 0);
   const Branch* branch = by_op_[op];
+  if (!branch->looks_deeper) return branch->rules;
 
   std::array<NodeId, size_t{1} << kDepth> levels[2];
   levels[0][0] = node;

@@ -32,7 +32,10 @@ def test_the_example_is_its_source_and_fuses():
 def test_the_json_report_is_all_of_standard_output(tmp_path):
     report = json.loads(opgraft("apply", BLOCK, "-r", "std/hsigmoid", "-o", tmp_path / "out.onnx", "--json").stdout)
     assert report["rules"] == {"hsigmoid": 2}
-    assert report["ops"] == {"before": op_counts(onnx.load(BLOCK)), "after": op_counts(onnx.load(tmp_path / "out.onnx"))}
+    assert report["ops"] == {
+        "before": op_counts(onnx.load(BLOCK)),
+        "after": op_counts(onnx.load(tmp_path / "out.onnx")),
+    }
     assert all(report["seconds"][stage] > 0 for stage in ("load", "rewrite", "save"))
 
 

@@ -27,10 +27,20 @@ def explain(tmp_path):
         ("emit -x", "match Neg(x: f16)  emit x", "f16", "expected f16, found f32[n, 4]"),
         ("emit -x", "match Neg(x)  where true and rank(x) == 3  emit x", "rank(x) == 3", "`rank(x)` is 2"),
         ("emit -x", "match Neg(x)  where len(x) > 0  emit x", "len(x) > 0", "undecided: `len(x)` is n"),
-        ("emit Elu(x, alpha = 2)", "match Elu(x)  emit x", "Elu(x)", "`alpha` = 2.0, which the pattern does not mention"),
+        (
+            "emit Elu(x, alpha = 2)",
+            "match Elu(x)  emit x",
+            "Elu(x)",
+            "`alpha` = 2.0, which the pattern does not mention",
+        ),
         ("let s = Sin(x)  emit (-s, Cos(s))", "match Neg(Sin(x))  emit x", "Sin(x)", "also read by the Cos node"),
         ("emit -x", "match Neg(x)  emit Mish(x)", "Mish(x)", "Mish is not in opset 13"),
-        ("emit -x", "match Neg(x)  emit Sum(x, [[[1]]])", "Sum(x, [[[1]]])", "is f32[1, n, 4], but it would replace f32[n, 4]"),
+        (
+            "emit -x",
+            "match Neg(x)  emit Sum(x, [[[1]]])",
+            "Sum(x, [[[1]]])",
+            "is f32[1, n, 4], but it would replace f32[n, 4]",
+        ),
         ("emit x * [[[1]]]", "match x * 1  emit x", "1", "could change the result's shape"),
     ],
 )

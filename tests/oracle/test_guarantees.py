@@ -34,7 +34,9 @@ def test_new_names_avoid_every_name_in_the_model():
     wanted = [name for node in first.graph.node for name in node.output if name != "y"]
     wanted += [tensor.name for tensor in first.graph.initializer]
     for name, node in zip(wanted, first.graph.node):
-        plain.graph.node.append(onnx.helper.make_node("Cos", ["x"], [name], name=node.name + "x" * (node.name == "soft")))
+        plain.graph.node.append(
+            onnx.helper.make_node("Cos", ["x"], [name], name=node.name + "x" * (node.name == "soft"))
+        )
         plain.graph.output.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [2]))
     after = apply(plain, EXPAND)
     assert len({node.name for node in after.graph.node}) == len(after.graph.node) == 6

@@ -5,8 +5,12 @@ import re
 import pytest
 from support import ROOT
 
-ROWS = re.findall(r"^\| (`.*`) \| .* \|(.*)\|$", (ROOT / "docs" / "architecture.md").read_text().split("\n## ")[0], re.M)
-LAYERS = {folder: set(re.findall(r"\w+", allowed)) for names, allowed in ROWS for folder in re.findall("`(.*?)`", names)}
+ROWS = re.findall(
+    r"^\| (`.*`) \| .* \|(.*)\|$", (ROOT / "docs" / "architecture.md").read_text().split("\n## ")[0], re.M
+)
+LAYERS = {
+    folder: set(re.findall(r"\w+", allowed)) for names, allowed in ROWS for folder in re.findall("`(.*?)`", names)
+}
 
 
 def layer_of(header):

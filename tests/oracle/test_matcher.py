@@ -66,8 +66,14 @@ def test_each_rule_fires_at_exactly_the_nodes_that_it_matches(seed, tmp_path):
     lines = "".join(f"let {name} = {text(node)}\n" for name, node in graph.items())
     (tmp_path / "m.graph").write_text(f"graph m(x: f32[2], z: f32[2]) {{ {lines} emit ({', '.join(graph)}) }}")
     # These rules only add outputs, so each sees the graph as it was given.
-    rules = [f'rule r{i} {{ match v @ shared {text(p)}  output "r{i} " ++ name(v) = v }}' for i, p in enumerate(patterns)]
-    (tmp_path / "m.rules").write_text("\n".join(rules) + f"pipeline main {{ repeat {{ {', '.join(f'r{i}' for i in range(40))} }} }}")
+    rules = [
+        f'rule r{i} {{ match v @ shared {text(p)}  output "r{i} " ++ name(v) = v }}' for i, p in enumerate(patterns)
+    ]
+    (tmp_path / "m.rules").write_text(
+        "\n".join(rules) + f"pipeline main {{ repeat {{ {', '.join(f'r{i}' for i in range(40))} }} }}"
+    )
     report = json.loads(opgraft("apply", "m.graph", "-r", "m.rules", "--dry-run", "--json", cwd=tmp_path).stdout)
-    expected = {f"r{i}": sum(any(True for _ in matches(graph, p, v, {})) for v in graph) for i, p in enumerate(patterns)}
+    expected = {
+        f"r{i}": sum(any(True for _ in matches(graph, p, v, {})) for v in graph) for i, p in enumerate(patterns)
+    }
     assert report["rules"] == expected and sum(expected.values()) > 0

@@ -97,7 +97,7 @@ def difference(before: Path, after: Path, feeds: Feeds) -> float:
 
 
 def inference_ratio(before: Path, after: Path, feeds: Feeds) -> float:
-    """The result's time over the input's in ONNX Runtime as it comes. They take turns for a second, and the best count."""
+    """The result's time over the input's in ONNX Runtime with its optimiser on. They take turns; the best count."""
     sessions = [open_session(path, ort.GraphOptimizationLevel.ORT_ENABLE_ALL) for path in (before, after)]
     turns: list[list[float]] = [[], []]
     while len(turns[0]) < 3 or sum(turns[0]) < 0.5:

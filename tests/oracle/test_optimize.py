@@ -1,0 +1,52 @@
+"""std/optimize on random graphs. OPGRAFT_SEEDS=FIRST:END runs others than the usual slice."""
+
+import os
+
+import numpy as np
+import onnx
+import pytest
+from onnxruntime.capi import onnxruntime_pybind11_state as failures
+
+from random_graphs import random_model
+from support import assert_close, op_counts, opgraft, session
+
+SEEDS = range(*map(int, os.environ.get("OPGRAFT_SEEDS", "0:250").split(":")))
+SIZES = [{"n": 3, "m": 2}, {"n": 1, "m": 5}, {"n": 0, "m": 4}]
+ORT_FAILURES = (failures.Fail, failures.InvalidArgument, failures.NotImplemented, failures.RuntimeException)
+
+
+def feeds_for(model, sizes, trial):
+    noise = np.random.default_rng(trial)
+    shapes = {v.name: [sizes.get(d.dim_param, d.dim_value) for d in v.type.tensor_type.shape.dim] for v in model.graph.input}
+    feeds = {name: (noise.integers(-8, 9, shapes[name]) / 2).astype(np.float32) for name in "xz"}
+    return feeds | {"flag": np.array(trial % 2 == 0)}
+
+
+def runs_of(model):
+    """Inputs and outputs at each size at which the model runs: a Reshape, for one, may refuse an empty tensor."""
+    runs = []
+    for trial, sizes in enumerate(SIZES):
+        feeds = feeds_for(model, sizes, trial)
+        try:
+            runs.append((feeds, session(model).run(None, feeds)))
+        except ORT_FAILURES:
+            continue
+    return runs
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_graph_keeps_its_results_and_settles(seed, tmp_path):
+    before = random_model(seed)
+    runs = runs_of(before)
+    if not runs:
+        pytest.skip("ONNX Runtime cannot run this graph")
+    source, once, twice = (tmp_path / f"{name}.onnx" for name in ("in", "once", "twice"))
+    onnx.save(before, source)
+    assert opgraft("apply", source, "-o", once).stderr == ""
+    after = onnx.load(once)
+    onnx.checker.check_model(after, full_check=True)
+    for feeds, expected in runs:
+        assert_close(session(after).run(None, feeds), expected)
+    assert op_counts(after).total() <= op_counts(before).total()
+    opgraft("apply", once, "-o", twice)
+    assert twice.read_bytes() == once.read_bytes()

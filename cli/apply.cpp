@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "cli/command.hpp"
+#include "cli/watch.hpp"
 
 namespace opgraft::cli {
 namespace {
@@ -14,6 +15,7 @@ struct Arguments {
   std::vector<std::string> expect;
   ApplyOptions options;
   bool json = false;
+  bool trace = false;
   bool dry_run = false;
 };
 
@@ -30,6 +32,8 @@ int run(Arguments& arguments) {
   if (arguments.output.empty() && !arguments.dry_run)
     throw UsageError("", "apply needs an output", "give `-o OUT`, or `--dry-run`");
   for (const std::string& each : arguments.expect) arguments.options.expect.insert(parse_expectation(each));
+  if (arguments.trace) print_trace(arguments.options, arguments.json ? stderr : stdout);
+  drive_progress_bar(arguments.options);
   const Report report =
       apply(arguments.input, arguments.dry_run ? "" : arguments.output, arguments.rules, arguments.options);
   print(report.warnings);
@@ -53,6 +57,9 @@ Command apply_command() {
           {"--expect", "RULE=N", "Fail unless the rule fires exactly N times", &a->expect},
           {"--verify", "", "Run each match and its replacement, and fail if they disagree", &a->options.verify},
           {"--dry-run", "", "Report, and write nothing", &a->dry_run},
+          {"--trace", "", "List every rewrite, in order", &a->trace},
+          {"--report", "PAGE.html", "Save a page with op counts, and a picture for each rule that fired",
+           &a->options.page},
           {"--json", "", "Print the report as JSON", &a->json},
       },
       [a] { return run(*a); }};

@@ -7,12 +7,17 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <sstream>
 
+#include "cli/progress_bar.hpp"
 #include "opgraft/model.hpp"
 
 namespace opgraft::cli {
 
-void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+void print(std::string_view text) {
+  end_progress();
+  std::fwrite(text.data(), 1, text.size(), stdout);
+}
 
 bool has_colour(std::FILE* stream) {
   const char* no_colour = std::getenv("NO_COLOR");
@@ -20,6 +25,7 @@ bool has_colour(std::FILE* stream) {
 }
 
 void print(const std::vector<Diagnostic>& diagnostics) {
+  end_progress();
   const bool colour = has_colour(stderr);
   std::fflush(stdout);
   for (const Diagnostic& diagnostic : diagnostics) std::fputs(render(diagnostic, colour).c_str(), stderr);
@@ -42,6 +48,15 @@ std::vector<std::string> files_in(const std::vector<std::string>& paths) {
     std::sort(files.begin() + first, files.end());
   }
   return files;
+}
+
+std::vector<std::string> split_at_commas(const std::vector<std::string>& texts) {
+  std::vector<std::string> parts;
+  for (const std::string& text : texts) {
+    std::istringstream stream(text);
+    for (std::string part; std::getline(stream, part, ',');) parts.push_back(part);
+  }
+  return parts;
 }
 
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view option,

@@ -48,6 +48,9 @@ void print(const std::vector<Diagnostic>& diagnostics);
 /// The paths, with each folder replaced by the `.rules` files in and below it.
 std::vector<std::string> files_in(const std::vector<std::string>& paths);
 
+/// `a,b` and `c` give `a`, `b` and `c`.
+std::vector<std::string> split_at_commas(const std::vector<std::string>& texts);
+
 /// Splits `NAME=VALUE` at its last `=`. Throws `UsageError`, saying that `option` takes `form`, if it has none.
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view option,
                                                      std::string_view form);

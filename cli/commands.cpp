@@ -7,6 +7,7 @@ Command apply_command();
 Command show_command();
 Command compare_command();
 Command find_command();
+Command draft_command();
 Command explain_command();
 Command test_command();
 Command check_command();
@@ -15,7 +16,7 @@ Command list_command();
 Command lsp_command();
 
 std::vector<Command> all_commands() {
-  return {apply_command(), show_command(),  compare_command(), find_command(), explain_command(),
+  return {apply_command(), show_command(),  compare_command(), find_command(), draft_command(), explain_command(),
           test_command(),  check_command(), fmt_command(),     list_command(), lsp_command()};
 }
 

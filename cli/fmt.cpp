@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "cli/command.hpp"
+#include "cli/progress_bar.hpp"
 #include "opgraft/editor.hpp"
 #include "opgraft/text.hpp"
 
@@ -22,6 +23,7 @@ struct Arguments {
 };
 
 std::string read_standard_input() {
+  end_progress();
   std::string text;
   std::array<char, BUFSIZ> buffer{};
   while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), stdin)) text.append(buffer.data(), count);

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "cli/commands.hpp"
+#include "cli/progress_bar.hpp"
 #include "opgraft/model.hpp"
 #include "runtime/support/suggest.hpp"
 
@@ -61,7 +62,9 @@ int run(int count, char** arguments) {
     return app.exit(error) == 0 ? kSuccess : kWrongCall;
   }
   for (const Command& command : commands) {
-    if (app.got_subcommand(command.name)) return command.run();
+    if (!app.got_subcommand(command.name)) continue;
+    start_progress(command.name);
+    return command.run();
   }
   std::fputs(app.help().c_str(), stderr);
   return kWrongCall;
@@ -83,6 +86,7 @@ int main(int count, char** arguments) {
   } catch (const opgraft::Error& error) {
     cli::print(error.diagnostics());
   } catch (const std::exception& error) {
+    cli::end_progress();
     std::fprintf(stderr, "error: %s\n", error.what());
   }
   return cli::kFailure;

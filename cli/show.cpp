@@ -1,24 +1,42 @@
+#include <memory>
+
 #include "cli/command.hpp"
-#include "opgraft/model.hpp"
+#include "opgraft/inspect.hpp"
 
 namespace opgraft::cli {
+namespace {
+
+struct Arguments {
+  std::string input;
+  std::string output;
+  Neighbourhood around;
+  TextOptions text;
+};
+
+int run(const Arguments& arguments) {
+  Model model = Model::load(arguments.input);
+  if (arguments.output.empty()) {
+    print(text_around(model, arguments.around, arguments.text));
+  } else {
+    save_picture(model, arguments.output, arguments.around);
+  }
+  return kSuccess;
+}
+
+}  // namespace
 
 Command show_command() {
-  struct Arguments {
-    std::string input;
-    TextOptions text;
-  };
-  const auto arguments = std::make_shared<Arguments>();
+  const auto a = std::make_shared<Arguments>();
   return {"show",
-          "Print a model as text",
-          "opgraft show model.onnx --types",
-          {{"input", "IN", "The model", &arguments->input, true},
-           {"--types", "", "Infer and show the type of every value", &arguments->text.types},
-           {"--brief", "", "Leave out node names and notes", &arguments->text.brief}},
-          [arguments] {
-            print(Model::load(arguments->input).text(arguments->text));
-            return kSuccess;
-          }};
+          "Print a model as text, or draw it",
+          "opgraft show model.onnx --around /gate/Mul -o gate.svg",
+          {{"input", "IN", "The model", &a->input, true},
+           {"--types", "", "Infer and show the type of every value", &a->text.types},
+           {"--brief", "", "Leave out node names, notes and weights", &a->text.brief},
+           {"--around", "NODE", "Only the nodes near this node or value", &a->around.node},
+           {"--radius", "N", "How many steps count as near (default: 3)", &a->around.radius},
+           {"-o,--output", "PIC.svg", "Draw a picture in place of the text", &a->output}},
+          [a] { return run(*a); }};
 }
 
 }  // namespace opgraft::cli

@@ -85,9 +85,11 @@ class Formatter {
               [](const Entry& a, const Entry& b) { return a.item->span.begin < b.item->span.begin; });
     Box box;
     uint32_t previous_end = 0;
+    bool after_block = false;
     for (const Entry& entry : entries) {
       Joint joint = line(entry.item->span.begin, 0);
       part_from_previous(joint, previous_end);
+      if (std::exchange(after_block, entry.is_block) || entry.is_block) set_apart(joint);
       add(box, std::move(joint), entry.format(*this, *entry.item));
       previous_end = entry.item->span.end;
     }
@@ -99,14 +101,16 @@ class Formatter {
   struct Entry {
     const Item* item;
     Box (*format)(Formatter&, const Item&);
+    /// It always takes several lines, and has a blank line on either side.
+    bool is_block;
   };
 
   template <typename... Items>
   static void list_items(std::vector<Entry>& entries, const std::vector<Items>&... lists) {
     const auto list = [&]<typename T>(const std::vector<T>& items) {
       for (const T& item : items) {
-        entries.push_back(
-            {&item, [](Formatter& self, const Item& it) { return self.item(static_cast<const T&>(it)); }});
+        entries.push_back({&item, [](Formatter& self, const Item& it) { return self.item(static_cast<const T&>(it)); },
+                           std::is_same_v<T, RuleItem> || std::is_same_v<T, TestItem> || std::is_same_v<T, GraphItem>});
       }
     };
     (list(lists), ...);
@@ -120,6 +124,13 @@ class Formatter {
       is_stray = comment.offset < previous_end && !comment.trailing;
     }
     joint.blank_line |= is_stray;
+  }
+
+  /// The blank line goes above the comments that belong to the item.
+  static void set_apart(Joint& joint) {
+    const auto own =
+        std::find_if(joint.comments.begin(), joint.comments.end(), [](const Comment& c) { return !c.trailing; });
+    (own == joint.comments.end() ? joint.blank_line : own->after_blank) = true;
   }
 
   /// Before what starts at `offset`.
@@ -259,15 +270,39 @@ class Formatter {
         add(box, expression(rest[1]));
         if (!rest[2].span.text().empty()) add(box, join(":", expression(rest[2])));
         return add(box, "]");
-      case Kind::Conditional: add_filled(box, "if ", rest[0]); return add_filled(box, "else ", rest[1]);
+      case Kind::Conditional: return add_branches(box, rest);
       case Kind::Comprehension:
         add_filled(box, "for ", rest[0]);
         add(box.parts.back(), join(" in ", expression(rest[1])));
         if (rest.size() > 2) add_filled(box, "if ", rest[2]);
         return;
-      default:
-        // The bars hang to the left, so that the alternatives line up.
-        for (const Expr& alternative : rest) add_filled(box, "| ", alternative, -2);
+      default: return add_alternatives(box, rest);
+    }
+  }
+
+  /// A chain of `else`s that needs several lines has one for each case, all at one depth.
+  void add_branches(Box& box, std::span<const Expr> rest) {
+    const auto continues = [](const Expr& expr) { return expr.kind == Kind::Conditional && !expr.parenthesized; };
+    add_filled(box, "if ", rest[0]);
+    if (!continues(rest[1])) return add_filled(box, "else ", rest[1]);
+    const Expr* next = &rest[1];
+    for (; continues(*next); next = &next->children[2]) {
+      Joint before = joint(Break::Together, next->span.begin, 0);
+      Box branch = join("else ", expression(next->children[0]));
+      add_filled(branch, "if ", next->children[1], kHangingIndent);
+      add(box, std::move(before), std::move(branch));
+    }
+    Joint before = joint(Break::Together, next->span.begin, 0);
+    add(box, std::move(before), join("else ", expression(*next)));
+  }
+
+  /// Types fill their lines, and patterns get one each. The bars hang to the left, so that the alternatives line up.
+  void add_alternatives(Box& box, std::span<const Expr> rest) {
+    const bool are_words =
+        std::all_of(rest.begin(), rest.end(), [](const Expr& each) { return each.children.empty(); });
+    for (const Expr& alternative : rest) {
+      Joint before = joint(are_words ? Break::IfFull : Break::Together, alternative.span.begin, -2);
+      add(box, std::move(before), join("| ", expression(alternative)));
     }
   }
 
@@ -463,11 +498,11 @@ std::string with_crlf(std::string_view text) {
 
 }  // namespace
 
-std::string format_source(Source source) {
+std::string format_source(Source source, int columns) {
   std::vector<Diagnostic> diagnostics;
   const std::unique_ptr<File> file = parse(std::move(source), diagnostics);
   if (!diagnostics.empty()) throw Error(std::move(diagnostics));
-  const std::string text = lay_out(Formatter(*file).file(), kFormatColumns);
+  const std::string text = lay_out(Formatter(*file).file(), columns);
   return file->source->text.find("\r\n") == std::string::npos ? text : with_crlf(text);
 }
 

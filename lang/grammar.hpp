@@ -90,7 +90,7 @@ struct wide_letter : utf8::ranges<0xC0, 0xD6, 0xD8, 0xF6, 0xF8, 0x1FFF, 0x3040, 
 struct letter : sor<identifier_first, wide_letter> {};
 struct letter_or_digit : sor<identifier_other, wide_letter> {};
 struct word_end : not_at<sor<letter_or_digit, one<'.'>>> {};
-struct plain_name : list<seq<letter, star<letter_or_digit>>, one<'.'>> {};
+struct plain_name : seq<letter, star<letter_or_digit>, star<one<'.'>, plus<letter_or_digit>>> {};
 
 struct escape : seq<one<'\\'>, need<sor<one<'n', 'r', 't', '\\', '"', '\'', '`'>, seq<one<'x'>, xdigit, xdigit>>,
                                     R"(an escape: \n, \r, \t, \\, \", \` or \xNN)">> {};

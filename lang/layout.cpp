@@ -14,6 +14,8 @@ using Break = Joint::Break;
 constexpr int64_t kEndless = int64_t{1} << 40;
 /// Of each character past the last column.
 constexpr int64_t kOverflowCost = 100;
+/// A line that starts further right costs more, so that long lists do not huddle at the margin.
+constexpr int64_t kDeepIndent = 32;
 
 Break break_of(const Joint& joint) { return joint.comments.empty() ? joint.breaks : Break::Always; }
 
@@ -114,7 +116,7 @@ class Typesetter {
           (kind == Break::IfCheaper && helps && joint.cost + plan(part, next_line).cost < plan(part, same_line).cost);
       const Plan& inner = plan(part, breaks ? next_line : same_line);
       result.breaks.push_back(breaks);
-      result.cost += inner.cost + (breaks ? joint.cost : 0);
+      result.cost += inner.cost + (breaks ? joint.cost + (next_line > kDeepIndent ? 1 : 0) : 0);
       result.end = inner.end;
       result.several_lines |= breaks || inner.several_lines;
       after_several_lines = inner.several_lines || (kind == Break::Never && after_several_lines);

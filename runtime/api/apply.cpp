@@ -6,7 +6,9 @@
 
 #include "runtime/api/compiled_rules.hpp"
 #include "runtime/api/idle_rules.hpp"
+#include "runtime/api/journal.hpp"
 #include "runtime/api/progress_observer.hpp"
+#include "runtime/api/report.hpp"
 #include "runtime/eval/infer.hpp"
 #include "runtime/rewrite/driver.hpp"
 #include "runtime/rewrite/lowering.hpp"
@@ -107,7 +109,7 @@ void warn_of_newer_opset(rt::Session& session) {
 }  // namespace
 
 Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
-  Report report{.ops_before = model.op_counts()};
+  Report report{.ops_before = model.op_counts(), .model = model.internal().path};
   Stopwatch watch;
   const lang::Program& program = rules.internal().program_for(model.internal());
   rt::Session session(program, rules.internal().natives(), model.internal());
@@ -124,6 +126,8 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
   if (options.verify) observers.add(verifier);
   ProgressObserver progress(options);
   if (options.progress) observers.add(progress);
+  Journal journal(options);
+  if (journal.is_wanted()) observers.add(journal);
   rt::Driver driver(session,
                     {.skipped = {options.skip.begin(), options.skip.end()}, .observer = observers.unless_empty()});
   for (const lang::Module* root : program.roots) driver.run(root->main);
@@ -134,6 +138,7 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
   report.blocked = blocked_matches(session.model, driver);
   if (options.verify) report.verification = verification_of(verifier.counts());
   report.ops_after = model.op_counts();
+  report.examples = journal.take_examples();
   report.warnings = std::move(session.warnings);
   warn_of_idle_rules(program, session.model.path, options, report);
   check_expectations(session.model, report, options);
@@ -143,6 +148,7 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
 Report apply(const std::string& input, const std::string& output, const std::vector<std::string>& rules,
              const ApplyOptions& options) {
   if (!output.empty()) Model::check_ending(output);
+  const std::unique_ptr<OutputFile> page = open_page(options.page);
   Stopwatch watch;
   const Rules compiled = Rules::load(rules.empty() ? std::vector<std::string>{"std/optimize"} : rules);
   const double compiling = watch.lap();
@@ -150,10 +156,12 @@ Report apply(const std::string& input, const std::string& output, const std::vec
   Model model = Model::load(input);
   const double loading = watch.lap();
   Report report = apply(model, compiled, options);
+  if (page) page->write_at(0, to_html(report));
   watch.lap();
   tell_progress(options, {.stage = Progress::Stage::Saving});
   if (!output.empty()) model.save(output);
   report.seconds.save = watch.lap();
+  if (page) page->commit();
   report.seconds.load = loading;
   report.seconds.rules += compiling;
   return report;

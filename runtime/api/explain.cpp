@@ -7,6 +7,7 @@
 #include "lang/quote.hpp"
 #include "runtime/api/compiled_rules.hpp"
 #include "runtime/eval/data.hpp"
+#include "runtime/graph/find.hpp"
 #include "runtime/rewrite/driver.hpp"
 #include "runtime/rewrite/miss_log.hpp"
 #include "runtime/rewrite/natives.hpp"
@@ -37,17 +38,6 @@ std::vector<const Rule*> wanted_rules(const lang::Program& program, const std::s
   if (rules.empty() && !name.empty())
     throw UsageError("", fmt::format("no rule called `{}` is in this run", name), did_you_mean(name, names));
   return rules;
-}
-
-rt::NodeId find_node(const rt::Model& model, const std::string& name) {
-  std::vector<std::string_view> names;
-  for (rt::NodeId node{0}; node.index < model.node_count(); ++node.index) {
-    if (model[node].alive && names.emplace_back(model[node].name) == name) return node;
-  }
-  for (rt::ValueId value{0}; value.index < model.value_count(); ++value.index) {
-    if (model[value].producer && names.emplace_back(model[value].name) == name) return model[value].producer;
-  }
-  throw Error(model.path, fmt::format("no node, or result of a node, is called '{}'", name), did_you_mean(name, names));
 }
 
 /// Tries each rule by itself at every node, changing nothing.
@@ -137,7 +127,7 @@ std::vector<Explanation> explain(Model& model, const Rules& rules, const Explain
   const std::vector<const Rule*> wanted = wanted_rules(program, options.rule);
   const std::set<const Rule*> lookup(wanted.begin(), wanted.end());
   const auto is_wanted = [&](const Rule& rule) { return lookup.contains(&rule); };
-  const rt::NodeId focus = options.at.empty() ? rt::NodeId{} : find_node(session.model, options.at);
+  const rt::NodeId focus = options.at.empty() ? rt::NodeId{} : rt::find_node(session.model, options.at);
 
   rt::MissLog alone(is_wanted, focus, true);
   try_alone(session, wanted, alone);

@@ -6,6 +6,7 @@
 
 #include "opgraft/apply.hpp"
 #include "opgraft/explain.hpp"
+#include "runtime/api/report.hpp"
 #include "runtime/support/utf8.hpp"
 
 namespace opgraft {
@@ -15,13 +16,6 @@ using Counts = std::map<std::string, size_t>;
 using Json = nlohmann::ordered_json;
 
 std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
-
-/// Constant nodes are weights by another spelling.
-size_t total(const Counts& counts) {
-  size_t sum = 0;
-  for (const auto& [op, count] : counts) sum += op == "Constant" ? 0 : count;
-  return sum;
-}
 
 size_t count_of(const Counts& counts, const std::string& op) { return counts.contains(op) ? counts.at(op) : 0; }
 
@@ -52,9 +46,29 @@ std::string text_of(const Report::Verification& verification) {
 
 }  // namespace
 
+size_t count_nodes(const Counts& ops) {
+  size_t sum = 0;
+  for (const auto& [op, count] : ops) sum += op == "Constant" ? 0 : count;
+  return sum;
+}
+
+std::vector<OpChange> op_changes(const Report& report) {
+  Counts all = report.ops_before;
+  all.insert(report.ops_after.begin(), report.ops_after.end());
+  std::vector<OpChange> changes;
+  for (const auto& each : all)
+    changes.push_back({each.first, count_of(report.ops_before, each.first), count_of(report.ops_after, each.first)});
+  return changes;
+}
+
+std::string describe(const Report::Blocked& blocked) {
+  return fmt::format("opset {} has {}, with which `{}` would fire {} time{}", blocked.opset, blocked.op, blocked.rule,
+                     blocked.count, blocked.count == 1 ? "" : "s");
+}
+
 std::string to_json(const Report& report) {
   Json json = {{"rules", Json::object()},
-               {"nodes", {{"before", total(report.ops_before)}, {"after", total(report.ops_after)}}},
+               {"nodes", {{"before", count_nodes(report.ops_before)}, {"after", count_nodes(report.ops_after)}}},
                {"ops", {{"before", report.ops_before}, {"after", report.ops_after}}},
                {"blocked", Json::array()},
                {"warnings", Json::array()}};
@@ -111,15 +125,12 @@ std::string to_text(const Report& report) {
   std::erase_if(rules, [&](const Report::Count& each) {
     return each.count == 0 && !each.is_own && report.fired.size() > kFewRules;
   });
-  Counts changed = report.ops_before;
-  changed.insert(report.ops_after.begin(), report.ops_after.end());
-  std::erase_if(changed, [&](const auto& each) {
-    return count_of(report.ops_before, each.first) == count_of(report.ops_after, each.first);
-  });
+  std::vector<OpChange> changed = op_changes(report);
+  std::erase_if(changed, [](const OpChange& each) { return each.before == each.after; });
 
   size_t width = std::string_view("all but Constant").size();
   for (const Report::Count& each : rules) width = std::max(width, each.name.size());
-  for (const auto& each : changed) width = std::max(width, each.first.size());
+  for (const OpChange& each : changed) width = std::max(width, each.op.size());
   std::string text = rules.empty() ? "no rule fired\n" : fmt::format("{:<{}} {:>8}\n", "rule", width, "fired");
   for (const Report::Count& each : rules)
     text += fmt::format("{:<{}} {:>8}\n", printable(each.name), width, each.count);
@@ -129,17 +140,13 @@ std::string to_text(const Report& report) {
   };
   text += "\n";
   row("op", "before", "after");
-  for (const auto& each : changed)
-    row(printable(each.first), count_of(report.ops_before, each.first), count_of(report.ops_after, each.first));
+  for (const OpChange& each : changed) row(printable(each.op), each.before, each.after);
   row(report.ops_before.contains("Constant") || report.ops_after.contains("Constant") ? "all but Constant" : "all",
-      total(report.ops_before), total(report.ops_after));
+      count_nodes(report.ops_before), count_nodes(report.ops_after));
 
   if (report.verification) text += "\n" + text_of(*report.verification);
   if (!report.blocked.empty()) text += "\n";
-  for (const Report::Blocked& each : report.blocked) {
-    text += fmt::format("opset {} has {}, with which `{}` would fire {} time{}\n", each.opset, each.op, each.rule,
-                        each.count, each.count == 1 ? "" : "s");
-  }
+  for (const Report::Blocked& each : report.blocked) text += describe(each) + "\n";
   return text;
 }
 

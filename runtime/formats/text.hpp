@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 
 #include "runtime/graph/model.hpp"
@@ -19,11 +20,13 @@ void write_text(Model& model, const std::string& path);
 struct ShowOptions {
   /// Gives each value the type that it has in the model now, in place of what its file recorded.
   bool types = false;
-  /// Leaves out node names and notes.
+  /// Leaves out node names, notes and the elements of weights.
   bool brief = false;
 };
 
 /// The text of a .graph file, with `?` for the elements of large tensors.
 std::string show_text(Model& model, ShowOptions options = {});
+/// The lines of that text for these nodes, below those for the constants that they read.
+std::string show_nodes(Model& model, std::span<const NodeId> nodes, ShowOptions options = {});
 
 }  // namespace opgraft::rt

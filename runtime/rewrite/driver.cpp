@@ -82,6 +82,7 @@ size_t Driver::run_pass(size_t index) {
   if (options_.skipped.contains(pass.name)) return 0;
   const size_t changes = pass.run(session_);
   pass_changes_[index] += changes;
+  if (options_.observer != nullptr) options_.observer->passed(pass, changes);
   return changes;
 }
 

@@ -90,6 +90,8 @@ class Observer {
   virtual void missed(Session& /*session*/, const Match& /*match*/, const Miss& /*miss*/) {}
   /// Return false to leave the graph as it is. What it adds to the model it must take back.
   virtual bool accepts(Session& /*session*/, const Match& /*match*/, const Rewrite& /*rewrite*/) { return true; }
+  /// Called after each turn of a native pass.
+  virtual void passed(const Pass& /*pass*/, size_t /*changes*/) {}
   /// Called now and then during a sweep. It may throw to stop the run.
   virtual void progress(size_t /*done*/, size_t /*total*/) {}
 };
@@ -103,6 +105,9 @@ class Observers : public Observer {
   bool accepts(Session& session, const Match& match, const Rewrite& rewrite) override {
     return std::all_of(all_.begin(), all_.end(),
                        [&](Observer* each) { return each->accepts(session, match, rewrite); });
+  }
+  void passed(const Pass& pass, size_t changes) override {
+    for (Observer* each : all_) each->passed(pass, changes);
   }
   void progress(size_t done, size_t total) override {
     for (Observer* each : all_) each->progress(done, total);

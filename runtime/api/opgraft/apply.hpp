@@ -49,6 +49,15 @@ struct ApplyOptions {
   std::map<std::string, std::string> set;
   /// New names for values.
   std::map<std::string, std::string> rename;
+
+  // Ways to watch the run.
+
+  /// Called with a line for each rewrite, in order, and for each turn of a pass that changes something.
+  std::function<void(const std::string& line)> trace;
+  /// Fills `Report::examples`.
+  bool illustrate = false;
+  /// Where the whole job saves `to_html` of its report, with the examples. The name ends in `.html`.
+  std::string page;
   /// Called as each stage starts and often while rewriting, so it should be quick. What it throws stops the run.
   std::function<void(const Progress&)> progress;
 };
@@ -80,6 +89,18 @@ struct Report {
     size_t distinct = 0;
     std::vector<Unchecked> unchecked;
   };
+  /// A rule with its first match.
+  struct Example {
+    std::string rule;
+    std::string file;
+    int line = 0;
+    std::string doc;
+    /// With the named patterns that it uses.
+    std::string source;
+    std::string node;
+    /// Before and after, as SVG.
+    std::string picture;
+  };
   struct Seconds {
     double rules = 0;
     double load = 0;
@@ -97,6 +118,10 @@ struct Report {
   std::map<std::string, size_t> ops_after;
   std::vector<Diagnostic> warnings;
   Seconds seconds;
+  /// The file that the model came from, if any.
+  std::string model;
+  /// One for each rule that fired, if `ApplyOptions::illustrate` asked for them.
+  std::vector<Example> examples;
 };
 
 /// Rewrites the model in place. After an `Error` it is valid, but may be partly rewritten.
@@ -110,5 +135,7 @@ Report apply(const std::string& input, const std::string& output, const std::vec
 std::string to_json(const Report& report);
 /// For people.
 std::string to_text(const Report& report);
+/// One page that needs no other file. A notebook can show it as it is.
+std::string to_html(const Report& report);
 
 }  // namespace opgraft

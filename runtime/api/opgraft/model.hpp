@@ -21,7 +21,7 @@ class UsageError : public Error {
 struct TextOptions {
   /// Infers and shows the type of every value.
   bool types = false;
-  /// Leaves out node names and notes.
+  /// Leaves out node names, notes and the elements of weights.
   bool brief = false;
 };
 

@@ -19,6 +19,9 @@ using Kind = Expr::Kind;
 
 /// A tensor of a higher rank is one flat list.
 constexpr size_t kMaxNestedRank = 8;
+/// One element stands for all of a tensor whose size is between these.
+constexpr int64_t kMaxRepeatedElements = 8;
+constexpr int64_t kMaxFilledElements = 8192;
 
 bool is_negation(const Expr& expr) { return expr.kind == Kind::Unary && expr.op == lang::Operator::Negate; }
 
@@ -313,9 +316,14 @@ std::string elements_text(const Tensor& tensor) {
   if (tensor.count() == 0) return "[]";
   const auto items = items_of(tensor);
   if (!items) return bits_text(tensor.bytes().view());
+  const bool is_uniform = std::equal(items->begin() + 1, items->end(), items->begin());
+  if (is_uniform && tensor.count() > kMaxRepeatedElements && tensor.count() <= kMaxFilledElements)
+    return items->front();
+  // Brackets round every element would hide them.
+  const bool is_flat = tensor.shape().size() > kMaxNestedRank || (tensor.count() > 1 && tensor.shape().back() == 1);
   std::string text;
   std::span<const std::string> rest = *items;
-  append_nested(text, tensor.shape().size() > kMaxNestedRank ? Shape{tensor.count()} : tensor.shape(), rest);
+  append_nested(text, is_flat ? Shape{tensor.count()} : tensor.shape(), rest);
   return text;
 }
 
@@ -327,7 +335,9 @@ std::optional<Tensor> read_elements(const Expr& expr, DType dtype, const Shape& 
     }
   }
   std::vector<const Expr*> leaves;
-  if (!gather(expr, shape, leaves)) {
+  if (expr.kind != Kind::List && count > 0 && count <= kMaxFilledElements) {
+    leaves.assign(static_cast<size_t>(count), &expr);
+  } else if (!gather(expr, shape, leaves)) {
     leaves.clear();
     if (!gather(expr, {&count, 1}, leaves)) return std::nullopt;
   }

@@ -26,6 +26,7 @@ using lang::quote_name;
 /// A larger tensor goes to the data file.
 constexpr uint64_t kMaxWrittenBytes = 1024;
 constexpr int64_t kMaxShownElements = 64;
+constexpr int64_t kMaxBriefElements = 8;
 
 /// The entries of one `with`.
 class With {
@@ -80,6 +81,18 @@ class Printer {
       print_block(function.body, "");
     }
     out_ += '\n';
+    return std::move(out_);
+  }
+
+  std::string lines_of(std::span<const NodeId> nodes) {
+    Records none;
+    for (const NodeId node : nodes) {
+      for (const ValueId input : model_.inputs(node)) {
+        if (!input || !model_[input].stored || defined_[input.index]) continue;
+        model_[input].producer ? print_node(model_[input].producer, none, "") : print_initializer(input, "");
+      }
+      print_node(node, none, "");
+    }
     return std::move(out_);
   }
 
@@ -216,7 +229,8 @@ class Printer {
   }
 
   std::string elements(const Tensor& tensor) {
-    if (data_ == nullptr) return tensor.count() > kMaxShownElements ? "?" : elements_text(tensor);
+    if (data_ == nullptr)
+      return tensor.count() > (options_.brief ? kMaxBriefElements : kMaxShownElements) ? "?" : elements_text(tensor);
     const bool is_large = tensor.dtype() != DType::String && tensor.byte_size() > kMaxWrittenBytes;
     return is_large ? fmt::format("data(\"{}\")", data_->add(tensor)) : elements_text(tensor);
   }
@@ -367,6 +381,10 @@ void write_text(Model& model, const std::string& path) {
     };
     return {write, tensors};
   });
+}
+
+std::string show_nodes(Model& model, std::span<const NodeId> nodes, ShowOptions options) {
+  return text::Printer(model, options, nullptr).lines_of(nodes);
 }
 
 std::string show_text(Model& model, ShowOptions options) {

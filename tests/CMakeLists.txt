@@ -18,3 +18,8 @@ file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
 foreach(file IN LISTS rule_files)
   add_test(NAME ${file} COMMAND opgraft test ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+# Needs Clang, with everything compiled for it: see `./dev fuzz`.
+add_executable(fuzz EXCLUDE_FROM_ALL fuzz/fuzz.cpp)
+target_link_libraries(fuzz PRIVATE opgraft_library)
+target_link_options(fuzz PRIVATE -fsanitize=fuzzer)

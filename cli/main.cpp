@@ -85,6 +85,8 @@ int main(int count, char** arguments) {
     return cli::kWrongCall;
   } catch (const opgraft::Error& error) {
     cli::print(error.diagnostics());
+  } catch (const std::bad_alloc&) {
+    std::fputs("error: out of memory\n", stderr);
   } catch (const std::exception& error) {
     cli::end_progress();
     std::fprintf(stderr, "error: %s\n", error.what());

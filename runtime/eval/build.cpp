@@ -8,6 +8,7 @@
 #include "runtime/eval/data.hpp"
 #include "runtime/eval/emit.hpp"
 #include "runtime/eval/infer.hpp"
+#include "runtime/tensor/kernels/layout.hpp"
 
 namespace opgraft::rt {
 namespace {
@@ -142,10 +143,17 @@ std::optional<Tensor> typed_tensor(Session& session, const Object& data, const T
   const bool is_listed = data.is(Kind::List) || data.is(Kind::Tensor);
   if (!count || (!is_listed && static_cast<uint64_t>(*count) >= kMaxListSize))
     throw Fault{"this constant is too large"};
-  if (data.is(Kind::Random)) return random_tensor(type.dtype, std::move(shape), *count, data.integer());
-  const std::optional<Tensor> tensor =
-      to_tensor(session, is_listed ? data : Object::list(std::vector<Object>(*count, data)), type.dtype);
+  // A line of text can ask for megabytes, so these two are made only when they are needed.
+  if (data.is(Kind::Random)) {
+    if (!is_real(type.dtype)) throw Fault{"only numbers can be random"};
+    return kernels::when_needed(type.dtype, shape, {},
+                                [dtype = type.dtype, shape, count = *count, seed = data.integer()] {
+                                  return random_tensor(dtype, shape, count, seed);
+                                });
+  }
+  const std::optional<Tensor> tensor = to_tensor(session, is_listed ? data : Object::list({data}), type.dtype);
   if (!tensor) return std::nullopt;
+  if (!is_listed) return kernels::expand(tensor->reshaped({}), shape);
   if (tensor->count() != *count || (tensor->shape().size() > 1 && tensor->shape() != shape)) {
     throw Fault{fmt::format(
         "this has the shape {}",

@@ -34,7 +34,7 @@ Object length(Session& session, Arguments a) {
   return list.is_unknown() ? list : Object::integer(std::ssize(list.items()));
 }
 
-Object range(Session& session, Arguments a) {
+Object range(Session& /*session*/, Arguments a) {
   for (const Object& bound : a) {
     if (bound.is(Kind::Dim) || bound.is(Kind::Value)) return Object::unknown();
     if (!bound.is_whole()) expected("an int", bound);
@@ -50,7 +50,6 @@ Object range(Session& session, Arguments a) {
     items.push_back(Object::integer(at));
     if (__builtin_add_overflow(at, step, &at)) break;
   }
-  session.spend(items.size());
   return Object::list(std::move(items));
 }
 

@@ -121,6 +121,9 @@ Object inlined(Session& session, Arguments a) {
   for (const ValueId value : inline_body(model, a[0].body(), arguments, site.graph, site.before))
     results.push_back(Object::value(value));
   session.spend(kStepsForNode * (model.node_count() - nodes));
+  for (NodeId node{nodes}; node.index < model.node_count(); ++node.index) {
+    if (model[node].graph == site.graph) check_nesting(model, node);
+  }
   return Object::list(std::move(results));
 }
 

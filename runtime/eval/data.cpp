@@ -37,7 +37,6 @@ Object elements_of(Session& session, const Tensor& tensor) {
 Object nest(std::span<const Object> flat, std::span<const Dim> shape) {
   if (shape.empty()) return flat[0];
   const auto count = static_cast<size_t>(shape[0].constant());
-  if (count >= kMaxListSize) return Object::unknown();
   std::vector<Object> rows(count);
   for (size_t i = 0; i < count; ++i)
     rows[i] = nest(flat.subspan(i * (flat.size() / count), flat.size() / count), shape.subspan(1));
@@ -230,7 +229,13 @@ Object data_of(Session& session, const Object& object) {
   Object flat = values_of(session, object);
   const auto shape = shape_of(session.model, object);
   if (flat.is_unknown() || !shape) return Object::unknown();
-  return shape->size() == 1 ? flat : nest(flat.items(), *shape);
+  if (shape->size() == 1) return flat;
+  // Even without elements there may be any number of rows.
+  double rows = 1;
+  for (const Dim dim : *shape) rows *= static_cast<double>(std::max<int64_t>(dim.constant(), 1));
+  if (rows >= kMaxListSize || shape->size() >= kMaxListNesting) return Object::unknown();
+  session.spend(static_cast<size_t>(rows));
+  return nest(flat.items(), *shape);
 }
 
 Object sequence_of(Session& session, const Object& object) {

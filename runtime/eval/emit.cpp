@@ -299,6 +299,17 @@ Object result_of(const OpFamily& family, std::span<const ValueId> values) {
   return needs_only_first ? Object::outputs(std::move(items)) : Object::list(std::move(items));
 }
 
+int nesting_within(const Model& model, NodeId node) {
+  int deepest = 0;
+  if (!model[node].has_bodies) return deepest;
+  for (const GraphId body : bodies_in(model.attributes(node))) {
+    deepest = std::max(deepest, 1);
+    for (NodeId inner = model[body].first; inner; inner = model[inner].next)
+      deepest = std::max(deepest, 1 + nesting_within(model, inner));
+  }
+  return deepest;
+}
+
 }  // namespace
 
 OpCall::OpCall(const OpFamily& family, std::vector<Object> inputs) : family(&family), operands(std::move(inputs)) {
@@ -343,6 +354,13 @@ ValueId materialise(Session& session, const Object& object, DType dtype) {
   return tensor ? session.model.add_constant(site_of(session).graph, {}, std::move(*tensor)) : ValueId{};
 }
 
+void check_nesting(const Model& model, NodeId node) {
+  if (!model[node].has_bodies) return;
+  int depth = nesting_within(model, node);
+  for (NodeId outer = model[model[node].graph].owner; outer; outer = model[model[outer].graph].owner) ++depth;
+  if (depth > kMaxBodyNesting) throw Fault{fmt::format("graphs nest more than {} deep", kMaxBodyNesting)};
+}
+
 Object emit_op(Session& session, OpCall call, lang::Span span) {
   const Site& site = site_of(session);
   for (uint32_t i = 0; i < call.operands.size(); ++i) {
@@ -358,6 +376,7 @@ Object emit_op(Session& session, OpCall call, lang::Span span) {
   const NodeId node = values ? NodeId{} : build_node(session, call);
   session.refusal.span = span;
   if (!values && !node) return Object::unknown();
+  if (node) check_nesting(session.model, node);
   session.refusal = std::move(earlier);
   return result_of(*call.family, values ? *values : session.model.outputs(node));
 }

@@ -44,4 +44,7 @@ void trim_outputs(Session& session, NodeId node);
 /// Makes the model import the domain of a new node, if it does not yet.
 void import_domain(Session& session, NodeId node);
 
+/// Throws `Fault` if a new node takes bodies past `kMaxBodyNesting`.
+void check_nesting(const Model& model, NodeId node);
+
 }  // namespace opgraft::rt

@@ -12,6 +12,9 @@ namespace {
 
 using lang::Trait;
 
+/// What an op that a rule computes costs, by the size of its inputs.
+constexpr double kElementsForStep = 256;
+
 /// The constant that a type spells out, or a false tensor.
 Tensor known_from(const Type& type) {
   const std::optional<std::vector<int64_t>> elements = constant_dims(type.elements);
@@ -129,7 +132,7 @@ class Folder {
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (!outputs[i]) continue;
-      const ValueId constant = model_.add_constant(model_[node].graph, {}, results[i]);
+      const ValueId constant = model_.add_constant(model_[node].graph, {}, results[i].kept());
       model_[outputs[i]].type = model_[constant].type;
       model_.redefine(outputs[i], constant);
       touch_readers(model_, outputs[i]);
@@ -158,7 +161,10 @@ std::optional<std::vector<Tensor>> compute(Session& session, NodeId node) {
     double inputs = 0;
     for (const Tensor& input : bound.call.inputs) inputs += input ? count_of(input.shape()) : 0;
     if (bytes_of(bound.call.outputs) > bytes_for(bound.call.dtype(), inputs) + kMaxFoldGrowth) return std::nullopt;
-    return bound.run();
+    session.spend(static_cast<size_t>(std::min(inputs / kElementsForStep, 1.0 * kMaxSteps)));
+    Tensors results = bound.run();
+    for (Tensor& result : results) result = result.kept();
+    return results;
   } catch (const Declined&) {
     return std::nullopt;
   }

@@ -40,6 +40,7 @@ void assign(Session& session, const Expr& target, const Object& object, Frame& f
       const std::span<const Object> items = list.items().subspan(next, is_rest ? size - fixed : 1);
       part = is_rest ? Object::list({items.begin(), items.end()}) : items[0];
       next += items.size();
+      session.spend(items.size());
     }
     assign(session, is_rest ? name.children[0] : name, part, frame);
   }
@@ -230,7 +231,9 @@ class Interpreter {
       if (argument.is_unknown() && !builtin.sees_unknown) return argument;
       session_.spend(argument.is(Kind::List) && !builtin.sees_unknown ? argument.items().size() : 1);
     }
-    return builtin.call(session_, arguments);
+    Object result = builtin.call(session_, arguments);
+    session_.spend(result.weight());
+    return result;
   }
 
   [[gnu::noinline]] Object call_function(const Expr& expr, std::vector<Object>& arguments) {

@@ -41,6 +41,11 @@ bool equal_numbers(const Object& a, const Object& b) {
          stored.real() == round_to(stored.precision(), plain.real());
 }
 
+int compare_strings(Session& session, const Object& a, const Object& b) {
+  session.spend(std::min(a.weight(), b.weight()));
+  return a.text().compare(b.text());
+}
+
 Truth equal_items(Session& session, std::span<const Object> a, std::span<const Object> b) {
   if (a.size() != b.size()) return false;
   session.spend(a.size());
@@ -62,8 +67,10 @@ Truth equal_types(Session& session, const Object& a, const Object& b) {
 }
 
 Truth contains(Session& session, const Object& sequence, const Object& item) {
-  if (sequence.is(Kind::String) && item.is(Kind::String))
+  if (sequence.is(Kind::String) && item.is(Kind::String)) {
+    session.spend(sequence.weight() * item.weight());
     return sequence.text().find(item.text()) != std::string_view::npos;
+  }
   const Object list = sequence_of(session, sequence);
   if (list.is_unknown()) return std::nullopt;
   session.spend(list.items().size());
@@ -206,7 +213,7 @@ Truth equal(Session& session, const Object& a, const Object& b) {
     return x && y ? session.model.types.dims.equal(*x, *y) : false;
   }
   if (a.kind() != b.kind()) return false;
-  if (a.is(Kind::String)) return a.text() == b.text();
+  if (a.is(Kind::String)) return compare_strings(session, a, b) == 0;
   if (a.is(Kind::List) || a.is(Kind::Bag)) return equal_items(session, a.items(), b.items());
   return a.is(Kind::Type) ? equal_types(session, a, b) : a.integer() == b.integer();
 }
@@ -227,11 +234,12 @@ Truth less(Session& session, const Object& a, const Object& b) {
     const std::optional<Dim> y = as_dim(b);
     return x && y ? session.model.types.dims.less(*x, *y) : std::nullopt;
   }
-  if (a.is(Kind::String) && b.is(Kind::String)) return a.text() < b.text();
+  if (a.is(Kind::String) && b.is(Kind::String)) return compare_strings(session, a, b) < 0;
   if (!a.is(Kind::List) || !b.is(Kind::List)) {
     throw Fault{fmt::format("cannot order {} and {}", describe(a.kind()), describe(b.kind()))};
   }
   for (size_t i = 0; i < std::min(a.items().size(), b.items().size()); ++i) {
+    session.spend(1);
     const Truth same = equal(session, a.items()[i], b.items()[i]);
     if (same != true) return same ? less(session, a.items()[i], b.items()[i]) : same;
   }

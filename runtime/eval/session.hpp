@@ -137,13 +137,16 @@ class Session {
   std::vector<NodeId> sorted_nodes();
 
   void spend(size_t steps) {
-    if ((steps_ += steps) > kMaxSteps) run_out_of_steps();
+    if ((steps_ += steps) > last_step_) run_out_of_steps();
   }
-  /// Starts the next piece of work, such as one rule at one node. The run may be interrupted here.
+  /// Starts the next piece of work, such as one rule at one node, unless it is part of a rule's. The run may be
+  /// interrupted here.
   void reset_steps() {
-    steps_ = 0;
+    if (depth == 0 || site == nullptr || !site->computes) last_step_ = steps_ + kMaxSteps;
     Interruptible::poll();
   }
+  /// Since the session began.
+  size_t steps() const { return steps_; }
 
  private:
   const OpInfo& resolve(OpId op);
@@ -152,6 +155,7 @@ class Session {
   Table<OpId, OpInfo> infos_;
   const lang::OpFamily* cast_;
   size_t steps_ = 0;
+  size_t last_step_ = kMaxSteps;
 };
 
 /// Sets a variable until the end of the scope.

@@ -133,7 +133,7 @@ void save_with_data(const Model& model, const std::string& path, const EncodeFil
     encoded.write_model(file);
     check_inputs_unchanged(model);
     file.commit();
-  } else if (is_taken(path) && is_taken(data_path)) {
+  } else if (is_taken(data_path)) {
     replace_pair(model, encode, encoded, path, data_path);
   } else {
     Pair(model, encoded, path, data_path).commit();

@@ -49,12 +49,8 @@ class TensorQueue {
   }
 
   std::exception_ptr write(const PlacedTensor& placed) const {
-    uint64_t offset = placed.offset;
     try {
-      placed.tensor.stream([&](std::string_view bytes) {
-        file_.write_at(offset, bytes);
-        offset += bytes.size();
-      });
+      placed.tensor.write_to(file_, placed.offset);
     } catch (...) {
       return std::current_exception();
     }

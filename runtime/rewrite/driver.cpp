@@ -124,7 +124,9 @@ bool Driver::visit(RuleIndex& index, NodeId node) {
   if (!model_[node].alive || (is_moving_ && !is_unmoved(model_, node))) return false;
   for (const lang::Rule* rule : index.rules_at(node)) {
     if (!model_[node].typed) infer(session_, node);
-    if (!try_rule(*rule, node)) continue;
+    const bool fires = try_rule(*rule, node);
+    check_effort(*rule);
+    if (!fires) continue;
     const Match& match = attempt_.match();
     const auto earliest = std::min_element(match.roots.begin(), match.roots.end(), [&](const auto& a, const auto& b) {
       return positions_[a.node] < positions_[b.node];
@@ -172,6 +174,13 @@ void Driver::queue_affected() {
       if (model_[model_[use].user].op != Model::kSink) queue_.push_back(model_[use].user);
     }
   }
+}
+
+void Driver::check_effort(const lang::Rule& rule) const {
+  if (session_.steps() > step_budget_)
+    lang::fail(rule.item->name.span, fmt::format("at this rule, the run has taken more than {} steps", step_budget_));
+  if (model_.node_count() > node_budget_)
+    lang::fail(rule.item->name.span, fmt::format("with this rule, the run has made more than {} nodes", node_budget_));
 }
 
 void Driver::fail_to_settle() const {

@@ -15,6 +15,11 @@ namespace opgraft::rt {
 /// A run that makes more rewrites than this, plus so many for each node that it began with, does not settle.
 constexpr size_t kRewriteAllowance = 100'000;
 constexpr size_t kRewritesPerNode = 10;
+/// The same for the steps that a whole run takes, and for the nodes that it makes.
+constexpr size_t kStepAllowance = 10 * kMaxSteps;
+constexpr size_t kStepsPerNode = 1'000'000;
+constexpr size_t kNodeAllowance = 1'000'000;
+constexpr size_t kNodesPerNode = 100;
 /// The most rounds of a `repeat` with several steps, and the most sweeps of one set of rules.
 constexpr size_t kMaxRounds = 1000;
 
@@ -53,6 +58,7 @@ class Driver {
   bool visit(RuleIndex& index, NodeId node);
   bool try_rule(const lang::Rule& rule, NodeId node);
   void queue_affected();
+  void check_effort(const lang::Rule& rule) const;
   [[noreturn]] void fail_to_settle() const;
 
   Session& session_;
@@ -66,6 +72,8 @@ class Driver {
   bool is_moving_ = false;
   size_t budget_;
   size_t rewrites_ = 0;
+  size_t step_budget_ = session_.steps() + kStepAllowance + kStepsPerNode * model_.node_count();
+  size_t node_budget_ = kNodeAllowance + kNodesPerNode * model_.node_count();
   /// The latest rewrites, as a ring.
   std::vector<const lang::Rule*> recent_;
   std::unordered_map<const lang::Rule*, size_t> fired_;

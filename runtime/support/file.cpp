@@ -68,6 +68,7 @@ fs::path follow_links(const std::string& path) {
 }  // namespace
 
 std::shared_ptr<const InputFile> InputFile::open(const std::string& path) {
+  if (path.find('\0') != std::string::npos) fail(path, "read", ENOENT);
   std::shared_ptr<InputFile> file(new InputFile);
   file->path_ = path;
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
@@ -192,6 +193,21 @@ void OutputFile::write_at(uint64_t offset, std::string_view bytes) {
     offset += static_cast<uint64_t>(count);
     bytes.remove_prefix(static_cast<size_t>(count));
   }
+}
+
+bool OutputFile::copy_at(uint64_t offset, const InputFile& source, uint64_t source_offset, uint64_t size) {
+  constexpr uint64_t kPageBytes = 4096;
+  if (offset % kPageBytes != 0 || source_offset % kPageBytes != 0) return false;
+#ifdef __linux__
+  auto to = static_cast<off_t>(offset);
+  auto from = static_cast<off_t>(source_offset);
+  while (size > 0) {
+    const ssize_t count = copy_file_range(source.descriptor_, &from, state_->descriptor, &to, size, 0);
+    if (count <= 0) break;
+    size -= static_cast<uint64_t>(count);
+  }
+#endif
+  return size == 0;
 }
 
 void OutputFile::set_permissions(unsigned bits) {

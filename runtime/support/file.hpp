@@ -27,6 +27,7 @@ class InputFile {
   void check_unchanged() const;
 
  private:
+  friend class OutputFile;
   InputFile() = default;
 
   std::string path_;
@@ -51,6 +52,8 @@ class OutputFile {
   const std::string& path() const;
   /// Safe to call from several threads for different ranges.
   void write_at(uint64_t offset, std::string_view bytes);
+  /// Has the system copy whole pages, which some file systems do by sharing them. After false, write the bytes instead.
+  bool copy_at(uint64_t offset, const InputFile& source, uint64_t source_offset, uint64_t size);
   /// As `chmod` takes them.
   void set_permissions(unsigned bits);
   /// Waits until the bytes are on the disk. `commit` does so itself when it replaces a file.

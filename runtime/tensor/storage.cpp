@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -18,14 +19,36 @@
 namespace opgraft::rt {
 namespace {
 
-class MemoryStorage final : public Storage {
+class MemoryStorage : public Storage {
  public:
   explicit MemoryStorage(Bytes bytes) : bytes_(std::move(bytes)) {}
 
   Bytes read(uint64_t offset, size_t size) const override { return {{bytes_.data, bytes_.data.get() + offset}, size}; }
 
+  bool takes_uncounted_memory() const override { return true; }
+
  private:
   Bytes bytes_;
+};
+
+class CountedStorage final : public MemoryStorage {
+ public:
+  static bool has_room_for(size_t size) { return total() + size <= kMaxKeptBytes; }
+
+  explicit CountedStorage(const Bytes& bytes) : MemoryStorage(bytes), size_(bytes.size) { total() += size_; }
+  CountedStorage(const CountedStorage&) = delete;
+  CountedStorage& operator=(const CountedStorage&) = delete;
+  ~CountedStorage() override { total() -= size_; }
+
+  bool takes_uncounted_memory() const override { return false; }
+
+ private:
+  static std::atomic<uint64_t>& total() {
+    static std::atomic<uint64_t> bytes;
+    return bytes;
+  }
+
+  size_t size_;
 };
 
 class FileStorage final : public Storage {
@@ -36,6 +59,10 @@ class FileStorage final : public Storage {
     const Buffer buffer(size);
     file_->read(offset_ + offset, {buffer.data(), size});
     return buffer.share();
+  }
+
+  bool copy_to(OutputFile& file, uint64_t to, uint64_t offset, uint64_t size) const override {
+    return file.copy_at(to, *file_, offset_ + offset, size);
   }
 
  private:
@@ -130,11 +157,6 @@ class SpilledStorage final : public Storage {
   size_t size_;
 };
 
-std::shared_ptr<const Storage> keep(const Bytes& bytes) {
-  if (bytes.size < kLargeTensorBytes) return memory_storage(bytes);
-  return std::make_shared<SpilledStorage>(bytes);
-}
-
 Bytes compute(const Computation& computation, uint64_t offset, size_t size) {
   if (computation.piece == 0 || size <= computation.piece) return computation.run(offset, size);
   const Buffer buffer(size);
@@ -157,7 +179,7 @@ class ComputedStorage final : public Storage {
     const bool wants_all = is_last || is_all_or_nothing();
     Bytes bytes = wants_all ? compute(computation_, 0, computation_.size) : compute(computation_, offset, size);
     work_ += bytes.size;
-    if (is_last) kept_ = keep(bytes);
+    if (is_last) kept_ = kept_storage(bytes);
     if (size == bytes.size) return bytes;
     // A part is copied, or it would hold the whole in memory.
     return Bytes::copy_of(bytes.view().substr(offset, size));
@@ -194,12 +216,18 @@ Bytes Bytes::copy_of(std::string_view bytes) {
 
 std::shared_ptr<const Storage> memory_storage(Bytes bytes) { return std::make_shared<MemoryStorage>(std::move(bytes)); }
 
+std::shared_ptr<const Storage> kept_storage(const Bytes& bytes) {
+  if (bytes.size < kSmallestSpill || CountedStorage::has_room_for(bytes.size))
+    return std::make_shared<CountedStorage>(bytes);
+  return std::make_shared<SpilledStorage>(bytes);
+}
+
 std::shared_ptr<const Storage> file_storage(std::shared_ptr<const InputFile> file, uint64_t offset) {
   return std::make_shared<FileStorage>(std::move(file), offset);
 }
 
 std::shared_ptr<const Storage> computed_storage(Computation computation) {
-  if (computation.depth > kMaxDeferredDepth) return keep(compute(computation, 0, computation.size));
+  if (computation.depth > kMaxDeferredDepth) return kept_storage(compute(computation, 0, computation.size));
   return std::make_shared<ComputedStorage>(std::move(computation));
 }
 

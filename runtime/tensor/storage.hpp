@@ -9,8 +9,11 @@
 
 namespace opgraft::rt {
 
-/// A result of this many bytes is not kept in memory.
+/// A result of this many bytes is computed only when it is needed, where its kernel can do that.
 constexpr uint64_t kLargeTensorBytes = uint64_t{64} << 10U;
+/// The most bytes of kept results that one process holds in memory, not counting those below `kSmallestSpill`.
+constexpr uint64_t kMaxKeptBytes = uint64_t{32} << 20U;
+constexpr uint64_t kSmallestSpill = 1024;
 /// The longest chain of deferred tensors. The one that would make it longer is computed at once.
 constexpr int kMaxDeferredDepth = 8;
 /// A deferred tensor that is asked for this often is kept, so no arrangement of readers multiplies the work.
@@ -46,9 +49,16 @@ class Storage {
   virtual int depth() const { return 0; }
   /// Whether any read costs as much as reading everything.
   virtual bool is_all_or_nothing() const { return false; }
+  virtual bool takes_uncounted_memory() const { return false; }
+  /// False if there is no quicker way than to read the bytes and write them.
+  virtual bool copy_to(OutputFile& /*file*/, uint64_t /*to*/, uint64_t /*offset*/, uint64_t /*size*/) const {
+    return false;
+  }
 };
 
 std::shared_ptr<const Storage> memory_storage(Bytes bytes);
+/// In memory within `kMaxKeptBytes`, and in a temporary file beyond.
+std::shared_ptr<const Storage> kept_storage(const Bytes& bytes);
 std::shared_ptr<const Storage> file_storage(std::shared_ptr<const InputFile> file, uint64_t offset);
 
 /// How to compute `size` bytes.
@@ -60,7 +70,7 @@ struct Computation {
   int depth = 1;
 };
 
-/// Computes for each read, within the limits above. What has to be kept goes to a temporary file if it is large.
+/// Computes for each read, within the limits above.
 std::shared_ptr<const Storage> computed_storage(Computation computation);
 
 }  // namespace opgraft::rt

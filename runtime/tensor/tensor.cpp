@@ -230,6 +230,14 @@ void Tensor::stream(const std::function<void(std::string_view)>& sink) const {
   }
 }
 
+void Tensor::write_to(OutputFile& file, uint64_t offset) const {
+  if (state_->storage->copy_to(file, offset, state_->offset, byte_size())) return;
+  stream([&](std::string_view piece) {
+    file.write_at(offset, piece);
+    offset += piece.size();
+  });
+}
+
 const std::vector<std::string>& Tensor::strings() const {
   static const std::vector<std::string> kNone;
   return state_->strings ? *state_->strings : kNone;
@@ -244,6 +252,14 @@ std::optional<double> Tensor::uniform() const {
     state_->uniform = scan_for_uniform(*this);
   });
   return state_->uniform;
+}
+
+Tensor Tensor::kept() const {
+  if (!state_ || byte_size() < kSmallestSpill || !state_->storage->takes_uncounted_memory()) return *this;
+  auto state = std::make_shared<State>(dtype(), shape());
+  state->byte_size = byte_size();
+  state->storage = kept_storage(bytes());
+  return Tensor(std::move(state));
 }
 
 Tensor Tensor::reshaped(Shape shape) const {

@@ -13,7 +13,8 @@
 
 namespace opgraft {
 class InputFile;
-}
+class OutputFile;
+}  // namespace opgraft
 
 namespace opgraft::rt {
 
@@ -69,6 +70,7 @@ class Tensor {
   Bytes bytes() const;
   /// Gives the bytes to `sink` in order, in pieces of bounded size where they can be had in pieces.
   void stream(const std::function<void(std::string_view)>& sink) const;
+  void write_to(OutputFile& file, uint64_t offset) const;
   const std::vector<std::string>& strings() const;
   std::vector<int64_t> integers() const;
   std::vector<double> reals() const;
@@ -76,6 +78,8 @@ class Tensor {
   /// sample where that is enough.
   std::optional<double> uniform() const;
 
+  /// The same elements, for a result that is to live long. They move to a temporary file if memory holds enough such.
+  Tensor kept() const;
   /// The same elements, shared.
   Tensor reshaped(Shape shape) const;
   /// A run of the elements from row-major position `first`, shared. Of strings and packed types, only the whole.

@@ -2,14 +2,13 @@
 
 import re
 import subprocess
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from support import OPGRAFT, NodeTest, node_tests
+
+from support import OPGRAFT, NodeTest
 
 UNSUPPORTED = set(
     """

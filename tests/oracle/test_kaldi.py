@@ -9,9 +9,9 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from support import ROOT, apply, op_counts, opgraft, run_ort, session
 
 from examples.kaldi.stream import stream
+from support import ROOT, apply, op_counts, opgraft, run_ort, session
 from tests.kaldi import make_fixtures
 from tests.kaldi.random_networks import random_config
 

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import onnx
 import pytest
+
 from support import ROOT, apply, assert_close, op_counts, opgraft, run_ort
 
 MXNET = ROOT / "tests" / "mxnet"

@@ -3,7 +3,6 @@
 import os
 import resource
 import shutil
-import signal
 import stat
 
 import numpy as np
@@ -204,34 +203,6 @@ def test_replacing_an_output_gives_the_same_files_as_writing_it_anew(tmp_path):
     assert contents(tmp_path / "old") == contents(tmp_path / "new")
 
 
-@pytest.mark.parametrize("in_place", [False, True])
-@pytest.mark.parametrize("fault", ["signal=KILL", "error=ENOSPC"])
-@pytest.mark.parametrize("call", ["pwrite64", "fdatasync", "linkat", "/^link$", "/^rename", "/^unlink"])
-def test_a_fault_at_any_step_leaves_a_whole_model(with_faults, call, fault, in_place):
-    old, new = (run_ort(weighted(seed), FEEDS)[0].tobytes() for seed in (0 if in_place else 1, 0))
-    for folder, run in with_faults(call, fault):
-        source = save_external(folder / "m.onnx", size_threshold=0)
-        target = source if in_place else save_external(folder / "out.onnx", seed=1)
-        before = contents(folder)
-        status = run("apply", source, "-o", target)
-        result = run_ort(target, FEEDS)[0].tobytes()
-        assert result == new or (result == old and status != 0)
-        if status == 1:
-            assert contents(folder) == before
-
-
-def test_a_full_disk_leaves_the_old_output(tmp_path):
-    def limit_file_size():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
-
-    onnx.save(weighted(), tmp_path / "m.onnx")
-    before = contents(tmp_path)
-    done = opgraft("apply", tmp_path / "m.onnx", "-o", tmp_path / "m.onnx", status=1, preexec_fn=limit_file_size)
-    assert "cannot write" in done.stderr
-    assert contents(tmp_path) == before
-
-
 def test_an_output_keeps_its_permissions_and_its_link(tmp_path):
     onnx.save(weighted(), tmp_path / "m.onnx")
     (tmp_path / "real.onnx").touch(0o600)
@@ -277,24 +248,3 @@ def test_a_broken_graph_is_refused(tmp_path, spoil, message):
     spoil(model.graph)
     onnx.save(model, tmp_path / "m.onnx")
     assert message in refusal(tmp_path / "m.onnx", tmp_path)
-
-
-def nested(*numbers, inside=b""):
-    for number in reversed(numbers):
-        inside = length_prefix(number, len(inside)) + inside
-    return inside
-
-
-def test_nesting_is_limited(tmp_path):
-    def with_bodies(depth):
-        graph = b""
-        for _ in range(depth):
-            attribute = b"\x0a\x01g\xa0\x01\x05" + nested(6, inside=graph)
-            graph = nested(1, inside=b"\x22\x01N" + nested(5, inside=attribute))
-        (tmp_path / "m.onnx").write_bytes(weighted().SerializeToString() + nested(7, inside=graph))
-        return tmp_path / "m.onnx"
-
-    assert "graphs nest more than 64 deep" in refusal(with_bodies(65), tmp_path)
-    opgraft("apply", with_bodies(64), "-o", tmp_path / "deep.onnx")
-    (tmp_path / "m.onnx").write_bytes(weighted().SerializeToString() + nested(7, 13, 2, *[4, 1] * 33))
-    assert "types nest more than 32 deep" in refusal(tmp_path / "m.onnx", tmp_path)

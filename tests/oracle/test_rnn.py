@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
+
 from support import ROOT, apply, assert_same_outputs, op_counts, run_ort
 
 STEPS, BATCH, WIDTH, SIZE = 5, 3, 4, 2

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <numeric>
 
 #include "opgraft/error.hpp"
+#include "runtime/formats/data_file.hpp"
 #include "runtime/formats/mxnet.hpp"
 #include "runtime/formats/mxnet/params.hpp"
 #include "runtime/formats/mxnet/symbol.hpp"
@@ -16,6 +18,7 @@ using mxnet::Symbol;
 
 constexpr std::string_view kSymbolEnding = "-symbol.json";
 constexpr std::string_view kParamsEnding = ".params";
+constexpr size_t kUnreadPerNode = 8;
 
 /// The PREFIX of `PREFIX-0007.params` or `PREFIX.params`.
 std::string params_prefix(std::string_view path) {
@@ -24,7 +27,7 @@ std::string params_prefix(std::string_view path) {
   return std::string(dash != std::string_view::npos && path[dash] == '-' ? path.substr(0, dash) : path);
 }
 
-std::string find_params(const std::string& symbol_path) {
+std::shared_ptr<const InputFile> open_params(const std::string& symbol_path) {
   if (!symbol_path.ends_with(kSymbolEnding)) throw Error(symbol_path, "an MXNet graph is named PREFIX-symbol.json");
   const std::filesystem::path path = symbol_path;
   std::string prefix = path.filename().string();
@@ -41,7 +44,10 @@ std::string find_params(const std::string& symbol_path) {
         symbol_path, fmt::format("{} .params files belong to it", found.size()),
         fmt::format("give one of them as the model, such as {}", *std::max_element(found.begin(), found.end())));
   }
-  return found[0];
+  const std::string name = std::filesystem::path(found[0]).filename();
+  return open_data_file(symbol_path, name, [&](std::string_view why) {
+    throw Error(symbol_path, fmt::format("its weights are in '{}', {}", name, why));
+  });
 }
 
 /// How many of each node's outputs there must be for those that are read; none for a node that no head needs.
@@ -110,6 +116,11 @@ void add_operation(Model& model, const Symbol::Node& node, std::span<const Value
 
 void build_graph(Model& model, const Symbol& symbol, const mxnet::Params& params) {
   const std::vector<uint32_t> counts = output_counts(symbol);
+  // One short entry can name a high output, and with it all those before.
+  size_t allowed = mxnet::kMaxOutputs + symbol.heads.size();
+  for (const Symbol::Node& node : symbol.nodes) allowed += node.inputs.size() + kUnreadPerNode;
+  if (std::accumulate(counts.begin(), counts.end(), size_t{0}) > allowed)
+    throw Error(model.path, fmt::format("its nodes have more than {} outputs that nothing reads", mxnet::kMaxOutputs));
   const std::vector<std::optional<size_t>> ranks = mxnet::demanded_ranks(symbol);
   std::vector<std::vector<ValueId>> results(symbol.nodes.size());
   for (size_t index = 0; index < results.size(); ++index) {
@@ -137,7 +148,7 @@ std::unique_ptr<Model> read_mxnet(const std::string& path) {
   auto model = std::make_unique<Model>();
   model->path = is_params ? params_prefix(path).append(kSymbolEnding) : path;
   const Symbol symbol = mxnet::read_symbol(model->path);
-  model->files = {InputFile::open(is_params ? path : find_params(path))};
+  model->files = {is_params ? InputFile::open(path) : open_params(path)};
   model->opsets = {{"", 17}, {"mx", 1}};
   (*model)[Model::kMain].name = "symbol";
   build_graph(*model, symbol, mxnet::read_params(model->files[0]));

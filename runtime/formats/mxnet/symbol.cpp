@@ -75,6 +75,7 @@ class SymbolReader {
   std::vector<Symbol::Entry> entries(const json& list) const {
     std::vector<Symbol::Entry> result;
     for (const json& entry : list) {
+      if (!entry.at(0).is_number_integer() || !entry.at(1).is_number_integer()) fail("an entry is not two integers");
       const auto node = entry.at(0).get<uint64_t>();
       const auto output = entry.at(1).get<uint64_t>();
       if (node >= symbol_.nodes.size()) fail(fmt::format("node {} does not come before it", entry.at(0).dump()));

@@ -22,6 +22,17 @@ using pugi::xml_node;
 /// Rules may emit layers up to this opset, which is OpenVINO 2022.1's, or up to the newest that the file has.
 constexpr int kLeastOpset = 8;
 
+/// Each level is indented when it is written, so the output would grow with the square of this.
+constexpr int kMaxElementNesting = 4 * kMaxBodyNesting;
+
+xml_node find_too_deep(xml_node element, int depth) {
+  if (depth > kMaxElementNesting) return element;
+  for (const xml_node child : element.children()) {
+    if (const xml_node found = find_too_deep(child, depth + 1)) return found;
+  }
+  return {};
+}
+
 /// A port of one graph: its layer's id and its own.
 using PortKey = uint64_t;
 
@@ -59,6 +70,8 @@ class Reader {
     }
     const xml_node net = document_.child("net");
     if (!net.child("layers")) fail(0, "not an OpenVINO model: it has no <net> with <layers>");
+    if (const xml_node deep = find_too_deep(net, 1))
+      fail(deep, fmt::format("elements nest more than {} deep", kMaxElementNesting));
     const std::string_view version = net.attribute("version").value();
     if (version != "10" && version != "11")
       fail(net, fmt::format("IR version '{}' is not supported; 10 and 11 are", version));

@@ -281,6 +281,18 @@ class TableBuilder {
     }
   }
 
+  /// The operands that an argument of `is` passes on: one by its name, or two lists as `first ++ second`.
+  static std::vector<uint32_t> operands_in(const OpFamily& family, const Expr& argument) {
+    const bool is_joined = argument.kind == Expr::Kind::Binary && argument.op == Operator::Join;
+    std::vector<uint32_t> operands;
+    for (const Expr& part : is_joined ? std::span(argument.children) : std::span(&argument, 1)) {
+      const auto operand = part.kind == Expr::Kind::Name ? family.find(part.text) : std::nullopt;
+      if (!operand || (is_joined && !is_list(family.operands[*operand].kind))) return {};
+      operands.push_back(*operand);
+    }
+    return operands;
+  }
+
   void add_alias(OpFamily& family, size_t index) {
     const Declaration& declaration = declarations_[&family][index];
     if (!declaration.item->spelling_of) return;
@@ -300,13 +312,16 @@ class TableBuilder {
       if (operands[i] < 0) continue;
       const bool wrapped = call.children[i].kind == Expr::Kind::Keyword || call.children[i].kind == Expr::Kind::Spread;
       Expr& argument = wrapped ? call.children[i].children[0] : call.children[i];
-      if (const auto own = argument.kind == Expr::Kind::Name ? family.find(argument.text) : std::nullopt) {
-        alias.sources[operands[i]].operands.push_back(*own);
-        passed[*own] = true;
+      if (const std::vector<uint32_t> own = operands_in(family, argument); !own.empty()) {
+        for (const uint32_t operand : own) {
+          alias.sources[operands[i]].operands.push_back(operand);
+          passed[operand] = true;
+        }
         continue;
       }
       const Code code = check_code(declaration, &argument);
-      if (!code.parameters.empty()) checker_.report(argument.span, "`is` may only rename, reorder and fix literals");
+      if (!code.parameters.empty())
+        checker_.report(argument.span, "`is` may only rename, reorder, join two lists and fix literals");
       alias.sources[operands[i]].fixed = &table_.formulas.emplace_back(code.formula);
     }
     for (uint32_t i = 0; i < passed.size(); ++i) {

@@ -28,6 +28,8 @@ const lang::Program& CompiledRules::program_for(const rt::Model& model) const {
     if (first_->lacks_table(domain) && std::find(domains.begin(), domains.end(), domain) == domains.end())
       domains.push_back(domain);
   }
+  // Rules need OpenVINO's ops to emit anything into IR, even where it has only the layers of extensions.
+  if (domains.empty() && model.opset("ov") != 0 && first_->lacks_table("ov")) domains.emplace_back("ov");
   if (domains.empty()) return *first_;
   const std::lock_guard lock(mutex_);
   std::unique_ptr<const lang::Program>& program = others_[domains];

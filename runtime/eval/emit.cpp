@@ -227,6 +227,11 @@ std::optional<OpCall> respell(Session& session, const OpCall& call, const lang::
                !(family.variadic && source.operands[0] == family.fixed())) {
       if (given.items().size() != source.operands.size()) return std::nullopt;
       for (size_t k = 0; k < source.operands.size(); ++k) spelled.operands[source.operands[k]] = given.items()[k];
+    } else if (source.operands.size() == 2) {
+      if (!given.is(Kind::List)) return std::nullopt;
+      const auto middle = given.items().begin() + std::ssize(given.items()) / 2;
+      spelled.operands[source.operands[0]] = Object::list({given.items().begin(), middle});
+      spelled.operands[source.operands[1]] = Object::list({middle, given.items().end()});
     } else {
       if (given.is(Kind::List) && given.items().empty() && is_ambiguous_when_empty(call.family->operands[i]))
         return std::nullopt;

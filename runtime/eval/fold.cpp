@@ -6,6 +6,7 @@
 #include "runtime/eval/data.hpp"
 #include "runtime/eval/infer.hpp"
 #include "runtime/eval/operands.hpp"
+#include "runtime/eval/recorded.hpp"
 
 namespace opgraft::rt {
 namespace {
@@ -104,7 +105,9 @@ class Folder {
       return false;
     const Tensor& weights = *model_.constant(model_.input(node, 0));
     const DType to = model_.type(model_.output(node)).dtype;
-    return weights.count() > kMaxWidenedElements && weights.dtype() != DType::Bool && is_float(to) &&
+    // OpenVINO has kernels for compressed weights of any size.
+    const int64_t most = is_layer(model_, node) ? kMaxTypeElements : kMaxWidenedElements;
+    return weights.count() > most && weights.dtype() != DType::Bool && is_float(to) &&
            info(to).bits > info(weights.dtype()).bits;
   }
 

@@ -198,7 +198,7 @@ void infer(Session& session, NodeId node) {
     return retype(model, first, model.types.of(model[model[first].stored].tensor));
   }
   session.reset_steps();
-  if (has_versioned_nodes(model.op(node).domain) && !ruled_view(session, node)) keep_recorded_types(session, node);
+  if (is_layer(model, node) && !ruled_view(session, node)) keep_recorded_types(session, node);
   const uint32_t since = model.types.dims.fresh_count();
   const Inference inferred = infer_outputs(session, node);
   // Any other graph may be one that never runs on such inputs.

@@ -17,6 +17,15 @@ bool is_variadic(const lang::OpFamily& family, uint32_t operand) {
   return family.variadic && operand == family.fixed();
 }
 
+/// Whether a spelling's input can be that operand of `target`. Rules count on an attribute being data.
+bool can_stand_for(Session& session, ValueId input, const lang::OpFamily& target, uint32_t operand) {
+  if (is_ambiguous_when_empty(target.operands[operand]) && session.model.type(input).shape == std::vector<Dim>{0})
+    return false;
+  if (target.newest().places[operand].kind != Place::Kind::Attribute) return true;
+  const Constant constant = constant_of(session, input);
+  return constant && (lang::is_list(target.operands[operand].kind) || constant.stored->count() == 1);
+}
+
 bool applies(Session& session, NodeId node, const lang::Alias& alias) {
   const View own{node, alias.version};
   for (const Place& place : alias.version->places) {
@@ -24,10 +33,10 @@ bool applies(Session& session, NodeId node, const lang::Alias& alias) {
     const ValueId input = session.model.input(node, place.input);
     if (input && !place.bound.set.contains(session.model.type(input).dtype)) return false;
   }
-  for (size_t i = 0; i < alias.sources.size(); ++i) {
-    if (alias.sources[i].operands.empty() || !is_ambiguous_when_empty(alias.target->operands[i])) continue;
-    const Object list = written_operand(session, own, alias.sources[i].operands[0]);
-    if (list.is(Kind::Value) && session.model.type(list.value()).shape == std::vector<Dim>{0}) return false;
+  for (uint32_t i = 0; i < alias.sources.size(); ++i) {
+    if (alias.sources[i].operands.empty()) continue;
+    const Object given = written_operand(session, own, alias.sources[i].operands[0]);
+    if (given.is(Kind::Value) && !can_stand_for(session, given.value(), *alias.target, i)) return false;
   }
   return std::all_of(alias.withheld.begin(), alias.withheld.end(),
                      [&](uint32_t i) { return is_at_default(session, own, i); });
@@ -41,9 +50,21 @@ View first_alias(Session& session, NodeId node, const lang::OpFamily* family) {
   return {};
 }
 
+Object joined_operands(Session& session, View view, std::span<const uint32_t> operands) {
+  std::vector<Object> items;
+  for (const uint32_t operand : operands) {
+    const Object list = operand_of(session, view, operand);
+    if (!list.is(Kind::List)) return Object::unknown();
+    items.insert(items.end(), list.items().begin(), list.items().end());
+  }
+  return Object::list(std::move(items));
+}
+
 Object aliased_operand(Session& session, View view, uint32_t operand) {
   const lang::Alias::Source& source = view.alias->sources[operand];
   if (source.fixed != nullptr) return evaluate(session, *source.fixed, view.own());
+  if (source.operands.size() == 2 && !is_variadic(view.family(), operand))
+    return joined_operands(session, view.own(), source.operands);
   std::vector<Object> items;
   for (const uint32_t own : source.operands) {
     Object item = written_operand(session, view.own(), own);

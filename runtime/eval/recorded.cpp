@@ -39,7 +39,8 @@ void keep_recorded_types(Session& session, NodeId node) {
         model.path,
         fmt::format("{} has no type rule, and its input '{}' is now {} where the file records {}", model.describe(node),
                     model[input].name, model.types.text(model[input].type), model.types.text(recorded)),
-        "declare the op with a type rule in a rules file: `op ov.Name(x) -> y { emit dtype(x)[..] }`");
+        fmt::format("give it one in a rules file: `op {}(x) -> y {{ emit dtype(x)[..] }}`",
+                    model.op(node).full_name()));
   }
   for (const ValueId output : model.outputs(node)) {
     const TypeId recorded = recorded_type(session, output);

@@ -12,7 +12,7 @@ namespace {
 std::string_view advice_for(std::string_view domain) {
   if (domain == "kaldi") return "`-r std/kaldi/streaming` and `-r std/kaldi/offline` lower them to ONNX";
   if (domain == "mx") return "`-r std/mxnet/to_onnx` lowers them to ONNX";
-  if (domain == "ov") return "no rule set lowers them; save the model as .xml or .graph";
+  if (domain == "ov") return "`-r std/ov/to_onnx` lowers them to ONNX";
   return {};
 }
 

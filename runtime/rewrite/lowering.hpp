@@ -4,7 +4,8 @@
 
 namespace opgraft::rt {
 
-/// The evaluator's `Lowering`: applies `std/lower/compound`, which is compiled on the first call.
+/// The evaluator's `Lowering`: applies `std/lower/compound`, or `std/ov/lower` to OpenVINO IR. Each is compiled when
+/// it is first needed.
 void lower_compound_ops(Model& model);
 
 }  // namespace opgraft::rt

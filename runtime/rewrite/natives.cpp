@@ -6,6 +6,7 @@
 #include "runtime/eval/infer.hpp"
 #include "runtime/rewrite/kaldi/passes.hpp"
 #include "runtime/rewrite/lowering.hpp"
+#include "runtime/rewrite/spellings.hpp"
 
 namespace opgraft::rt {
 namespace {
@@ -35,6 +36,8 @@ const Natives& standard_natives() {
     all.passes.push_back({"cse", "Merges equal constants, repeated nodes and shapes that agree.", merge_duplicates});
     all.passes.push_back(
         {"require_standard_ops", "Stops the run at an op that is not standard ONNX.", require_standard_ops});
+    all.passes.push_back(
+        {"respell_as_onnx", "Replaces each op that is a spelling of an ONNX op by that op.", respell_as_onnx});
     for (Pass& pass : kaldi::passes()) all.passes.push_back(std::move(pass));
     return all;
   }();

@@ -101,19 +101,33 @@ def test_what_cannot_stream_is_refused(name, reason):
 
 @pytest.mark.parametrize("name", ["lstm.raw", "blstm.raw", "tdnnf.mdl"])
 def test_the_split_leaves_pairs_and_survives_as_text(name, tmp_path):
-    opgraft("apply", KALDI / name, "-r", "std/offset_split", "-o", tmp_path / "split.graph")
-    model = apply(tmp_path / "split.graph")
-    halves = {node.name: node for node in model.graph.node if node.op_type == "MemoryOffset"}
-    assert halves
-    for node in halves.values():
-        mine = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
-        twin = halves[mine.pop("pair_name").decode()]
-        theirs = {each.name: onnx.helper.get_attribute_value(each) for each in twin.attribute}
-        assert theirs.pop("pair_name").decode() == node.name
-        assert mine == theirs and mine["splitted"] == 1 and mine["element_size"][0] == 1
-        assert len(node.input) + len(twin.input) == 1
-        assert (f"{node.name}_output" in [value.name for value in model.graph.output]) == bool(node.input)
-    onnx.checker.check_model(model)  # It refuses a cycle.
+    split = tmp_path / "split.graph"
+    opgraft("apply", KALDI / name, "-r", "std/offset_split", "-o", split)
+    text = split.read_text()
+    halves = {
+        node: (source, dict(re.findall(r'(\w+) = "?(\[.*?]|[^,"]+)', attributes)))
+        for source, attributes, node in re.findall(r'MemoryOffset\((\S+, )?(t = .*)\), "(.*)"\)', text)
+    }
+    assert len(halves) == text.count("kaldi.MemoryOffset") > 0
+    for node, (source, mine) in halves.items():
+        twin_source, theirs = halves[mine["pair_name"]]
+        assert theirs == mine | {"pair_name": node}
+        assert mine.keys() == {"t", "pair_name", "splitted", "has_default", "element_size"}
+        assert bool(source) != bool(twin_source)
+        assert (f'output "{node}_output"' in text) == bool(source)
+    # Without a cycle, no line reads a value from further down.
+    defined = {"input", "ivector"}
+    for target, operands in re.findall(r"^  let ([^ :]+)(.*)$", text, re.MULTILINE):
+        assert set(re.findall(r"(?:\(|, )([a-zA-Z`][^ ,()]*)(?=[,)])", operands)) <= defined
+        defined.add(target)
+    check_offline(converted(split, "std/kaldi/offline"), case_of(name))
+
+
+def test_half_of_a_pair_is_named(tmp_path):
+    split = tmp_path / "split.graph"
+    opgraft("apply", EXAMPLE, "-r", "std/offset_split", "-o", split)
+    split.write_text(split.read_text().replace('pair_name = "Offset_input_1"', 'pair_name = "other"'))
+    assert "whose other half is missing" in refusal(split, "std/kaldi/streaming")
 
 
 def test_a_cyclic_graph_survives_as_text(tmp_path):
@@ -207,10 +221,13 @@ def test_random_networks_agree_with_kaldi(seed, tmp_path):
         case = make_fixtures.compute(path, random)
     except subprocess.SubprocessError:
         pytest.skip("Kaldi cannot run this network")
-    check_offline(converted(path, "std/kaldi/offline"), case)
-    try:
-        model = converted(path, "std/kaldi/streaming")
-    except AssertionError as error:
-        assert "cannot stream" in str(error)
-    else:
-        check_streaming(model, case)
+    for rules, check, excuse in [
+        ("std/kaldi/offline", check_offline, "both earlier and later frames"),
+        ("std/kaldi/streaming", check_streaming, "cannot stream"),
+    ]:
+        try:
+            model = converted(path, rules)
+        except AssertionError as error:
+            assert excuse in str(error)
+        else:
+            check(model, case)

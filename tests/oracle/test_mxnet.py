@@ -38,7 +38,7 @@ def test_conversion_agrees_with_mxnet(name):
 
 def test_layers_are_split_and_named(tmp_path):
     opgraft("apply", MXNET / "lstm_states-symbol.json", "-r", "std/rnn_split", "-o", tmp_path / "split.graph")
-    names = [node.name for node in apply(tmp_path / "split.graph").graph.node if node.op_type == "RNN"]
+    names = re.findall(r'mx\.RNN.*, "(.*)"\)', (tmp_path / "split.graph").read_text())
     assert names == [f"lstm1_rnn0/LayerSplittedLSTM/{k}" for k in range(3)]
     check(apply(tmp_path / "split.graph", "std/mxnet/to_onnx"), "lstm_states")
 

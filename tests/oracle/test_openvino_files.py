@@ -219,7 +219,7 @@ def test_nesting_is_limited(tmp_path):
 
 def test_a_format_that_lacks_the_ops_lists_them(tmp_path):
     found = opgraft("apply", save(affine(), tmp_path), "-o", tmp_path / "out.onnx", status=1).stderr
-    assert "ov.Add, ov.Multiply, ov.ReLU" in found
+    assert "ov.Add, ov.Multiply, ov.ReLU" in found and "std/ov/to_onnx" in found
     model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]> g (float x) => (float y) { y = Exp(x) }')
     onnx.save(model, tmp_path / "in.onnx")
     assert "lacks these ops: Exp" in opgraft("apply", tmp_path / "in.onnx", "-o", tmp_path / "out.xml", status=1).stderr

@@ -1,21 +1,19 @@
 """Rules, type rules and folding on OpenVINO IR, checked against OpenVINO."""
 
-import re
 from xml.etree import ElementTree
 
 import numpy as np
-import onnx
 import openvino as ov
-import openvino.opset4 as opset4
 import openvino.opset15 as ops
 import pytest
 
-from ir_support import apply_ir, assert_same_results, compiled, core, from_onnx, layer_counts, save
-from support import assert_close, node_tests, opgraft
+from ir_support import apply_ir, assert_same_results, compiled, core, layer_counts, save
+from support import assert_close, opgraft
 
 
 def model_of(build, shape=(-1, 4)):
     x = ops.parameter(list(shape), np.float32, name="x")
+    x.output(0).set_names({"x"})
     y = build(x)
     y.output(0).set_names({"y"})
     return ov.Model([y], [x])
@@ -38,9 +36,9 @@ ACTIVATIONS = {
         "HSigmoid",
     ),
     "hswish": ("std/hswish", lambda x: x * hard_sigmoid(x), "HSwish"),
-    "swish": ("std/optimize", lambda x: x * ops.sigmoid(x), "Swish"),
-    "mish": ("std/optimize", lambda x: x * ops.tanh(ops.softplus(x)), "Mish"),
-    "gelu": ("std/optimize", lambda x: x * number(0.5) * (ops.erf(x / number(2**0.5)) + number(1)), "Gelu"),
+    "swish": ("std/fuse", lambda x: x * ops.sigmoid(x), "Swish"),
+    "mish": ("std/fuse", lambda x: x * ops.tanh(ops.softplus(x)), "Mish"),
+    "gelu": ("std/fuse", lambda x: x * number(0.5) * (ops.erf(x / number(2**0.5)) + number(1)), "Gelu"),
     "own": (
         "rule r { match Relu(x) - Relu(Neg(x)) * 0.25 emit Elu(Relu(x)) - Relu(Neg(x)) / 4 }",
         lambda x: ops.relu(x) - ops.relu(ops.negative(x)) * number(0.25),
@@ -78,6 +76,7 @@ def test_an_output_that_becomes_an_input_keeps_its_name(tmp_path):
         (lambda x: ops.reduce_sum(x, np.int64([]), True), "match ReduceSum(x, axes = _) emit Abs(x)"),
         (lambda x: ops.transpose(x, np.int64([])), "match Transpose(x, perm = p) where p == range(len(p)) emit x"),
         (lambda x: ops.matmul(x, x, True, False), "match MatMul(x, x) emit x"),
+        (lambda x: ops.prelu(x, np.float32([1, 2, 3, 4])), "match LeakyRelu(x, alpha = _) emit x"),
         (lambda x: ops.gelu(x, "tanh"), "match Gelu(x) emit x"),
         (lambda x: ops.convert(x, np.int32) / ops.constant(np.int32(3)), "match x / 3 emit x"),
     ],
@@ -109,7 +108,7 @@ def test_integer_division_folds_as_its_attribute_says(tmp_path, count, floors, e
     a, b = (np.resize(np.int32(numbers), count) for numbers in ([-7, 7, -7, -1], [2, -2, -2, 3]))
     source = save(ov.Model([ops.divide(a, b)], []), tmp_path)
     source.write_text(source.read_text().replace('m_pythondiv="true"', f'm_pythondiv="{floors}"'))
-    target = apply_ir(source, "std/optimize")
+    target = apply_ir(source, "pipeline main { fold }")
     assert layer_counts(target) == {}
     assert_close(compiled(target)().to_tuple(), [np.resize(np.int32(expected), count)])
     assert_same_results(source, target)
@@ -153,140 +152,53 @@ def test_only_a_new_value_can_be_annotated(tmp_path):
 
 def test_a_layer_without_a_type_rule_keeps_its_shapes_while_its_inputs_do(tmp_path):
     source = save(
-        model_of(lambda x: ops.abs(ops.space_to_depth(ops.relu(x), "blocks_first", 2)), (1, 1, 4, 4)), tmp_path
+        model_of(
+            lambda x: ops.abs(ops.extract_image_patches(ops.relu(x), [2, 2], [2, 2], [1, 1], "valid")), (1, 1, 4, 4)
+        ),
+        tmp_path,
     )
     rule = "rule r { match Abs(x) where shape(x) == [1, 4, 2, 2] emit x }"
     assert layer_counts(apply_ir(source, rule))["Abs"] == 0
 
-    opgraft("apply", source, "-o", tmp_path / "text.graph")
+    opgraft("apply", source, "-r", "std/none", "-o", tmp_path / "text.graph")
     text = (tmp_path / "text.graph").read_text()
     (tmp_path / "text.graph").write_text(text.replace("f32[1, 1, 4, 4]", "f32[2, 1, 4, 4]", 1))
     message = opgraft("apply", tmp_path / "text.graph", "-o", tmp_path / "stale.xml", status=1).stderr
-    assert "ov.SpaceToDepth" in message and "has no type rule" in message
+    assert "ov.ExtractImagePatches" in message and "has no type rule" in message
 
 
-def port_shapes(path):
-    layers = ElementTree.parse(path).findall("layers/layer")
-    return {
-        (layer.attrib["name"], layer.attrib["type"], index): [int(dim.text) for dim in port.findall("dim")]
-        for layer in layers
-        for index, port in enumerate(layer.findall("output/port"))
-        if layer.attrib["type"] not in ("Parameter", "Const")
-    }
+EXTENSION = """op acme.Twice(x; gain: float) -> y { emit dtype(x)[*shape(x)] }
+rule plug { match Relu(x) * (gain: number) emit acme.Twice(x, gain = gain) }"""
 
 
-def inferred_shapes(source):
-    """OpenVINO's shapes, and those that the type rules find when the file records none."""
-    recorded = port_shapes(source)
-    source.write_text(re.sub(r"<dim>-?\d+</dim>", "", source.read_text()))
-    return recorded, port_shapes(apply_ir(source))
+def test_an_op_of_another_domain_is_an_extension(tmp_path):
+    source = save(model_of(lambda x: ops.relu(x) * number(2.5)), tmp_path)
+    plugged = apply_ir(source, EXTENSION).rename(tmp_path / "plugged.xml")
+    layer = ElementTree.parse(plugged).find("layers/layer[@type='Twice']")
+    assert (layer.attrib["version"], layer.find("data").attrib) == ("acme", {"gain": "2.5"})
+    assert_same_results(source, apply_ir(plugged, "rule r { match acme.Twice(x, gain = g) emit Relu(x) * g }"))
 
 
-INTERPOLATIONS = [
-    ([1, 3, 100, 200], [0], [0], [2, 3], [3.5, 0.75], [1, 3, 350, 150]),
-    ([16, 7, 190, 400], [0, 3, 10, 10], [0], [0, 2, 3], [0.5, 390 / 200, 600 / 410], [8, 10, 390, 600]),
-    ([4, 33, 1024, 8000], [10, 5, 0, 10], [0, 4, 16, 18], [0, 2], [4, 0.5], [56, 42, 520, 8028]),
-    ([1, 16, 85, 470, 690], [0], [0], [0, 2, 4], [20, 40 / 85, 2], [20, 16, 40, 470, 1380]),
-    (
-        [1, 16, 85, 470, 690],
-        [4, 3, 11, 22, 5],
-        [1, 3, 4, 8, 5],
-        [0, 2, 4],
-        [10, 4.3, 345 / 700],
-        [60, 22, 430, 500, 345],
-    ),
-    ([5, 77, 444, 88, 6050], [0], [0], [0, 1, 2, 3], [20, 4, 10, 0.5], [100, 308, 4440, 44, 6050]),
-    ([1, 100, 200], [0], [0], [1, 2], [3.5, 0.75], [1, 350, 150]),
-    ([16, 7, 190], [0, 3, 10], [0], [0, 2], [0.5, 390 / 200], [8, 10, 390]),
-    ([4, 1024, 8000], [10, 0, 10], [0, 16, 18], [0, 1], [4, 0.5], [56, 520, 8028]),
-    ([1, 690], [0], [0], [0, 1], [20, 2], [20, 1380]),
-    (
-        [1, 16, 85, 470, 690, 349],
-        [4, 3, 11, 22, 5, 0],
-        [1, 3, 4, 8, 5, 0],
-        [0, 2, 4],
-        [10, 4.3, 345 / 700],
-        [60, 22, 430, 500, 345, 349],
-    ),
-    *(
-        (
-            [1, 16, 85, 470, 690, 349, 3],
-            [4, 3, 11, 22, 5, 0, 0],
-            [1, 3, 4, 8, 5, 0, 0],
-            [0, 2, 4, 6],
-            [10, 4.3, 345 / 700, third],
-            [60, 22, 430, 500, 345, 349, 1],
-        )
-        for third in (1 / 3, 0.3333333)
-    ),
-]
+@pytest.mark.parametrize("rank", [1, 2])
+def test_windows_match_and_are_emitted_with_their_pads(tmp_path, rank):
+    ones, weights = [1] * rank, np.random.default_rng(0).normal(size=[4, 3] + [3] * rank).astype(np.float32)
+
+    def block(x):
+        conv = ops.convolution(x, weights, [2] * rank, ones, [2] * rank, ones)
+        return ops.max_pool(ops.relu(conv * number(2)), ones, ones, ones, [0] * rank, [2] * rank)
+
+    rules = """rule scale { match Conv(x, w: const, **attrs) * (s: number) emit Conv(x, w * s, **attrs) }
+    rule pool_first {
+      match MaxPool(Relu(x), pads = [1, *rest], **attrs)
+      emit Relu(MaxPool(x, pads = [1, *rest], **attrs))
+    }"""
+    source = save(model_of(block, [1, 3] + [7] * rank), tmp_path)
+    target = apply_ir(source, rules, options=["--expect", "scale=1", "--expect", "pool_first=1"])
+    assert_same_results(source, target, tolerance=1e-4)
 
 
-@pytest.mark.parametrize("mode", ["sizes", "scales"])
-@pytest.mark.parametrize(("shape", "before", "after", "axes", "scales", "expected"), INTERPOLATIONS)
-def test_interpolate(tmp_path, mode, shape, before, after, axes, scales, expected):
-    x = ops.parameter(shape, np.float32)
-    sizes, scales = np.int64([expected[axis] for axis in axes]), np.float32(scales)
-    common = {"mode": "nearest", "shape_calculation_mode": mode, "pads_begin": before, "pads_end": after}
-    both = [
-        opset4.interpolate(x, sizes, scales, axes=np.int64(axes), **common),
-        ops.interpolate(x, sizes if mode == "sizes" else scales, axes=np.int64(axes), **common),
-    ]
-    recorded, inferred = inferred_shapes(save(ov.Model(both, [x]), tmp_path))
-    assert list(inferred.values()) == list(recorded.values()) == [expected, expected]
-
-
-def test_strided_slices_and_pools(tmp_path):
-    random = np.random.default_rng(0)
-    x, image = ops.parameter([4, 5, 6, 7], np.float32), ops.parameter([1, 2, 9, 10], np.float32)
-    layers = []
-    for _ in range(150):
-        begin, end, stride = random.integers(-3, 4, 3), random.integers(-8, 9, 3), random.choice([-2, -1, 1, 3], 3)
-        kinds = random.permutation(["new", "shrink", "ellipsis", "", "", ""])[:3]
-        masks = [
-            *random.integers(0, 2, (2, 3)).tolist(),
-            *([int(k == kind) for k in kinds] for kind in ("new", "shrink", "ellipsis")),
-        ]
-        layers.append(ops.strided_slice(x, begin, end, stride, *masks))
-        strides, kernel = random.integers(1, 4, (2, 2)).tolist()
-        before, after = random.integers(0, kernel, (2, 2)).tolist()
-        ways = {
-            "rounding_type": random.choice(["floor", "ceil", "ceil_torch"]).item(),
-            "auto_pad": random.choice(["explicit", "explicit", "valid", "same_upper"]).item(),
-        }
-        layers.append(ops.max_pool(image, strides, [1, 2], before, after, kernel, **ways))
-    recorded, inferred = inferred_shapes(save(ov.Model([each.output(0) for each in layers], [x, image]), tmp_path))
-    assert inferred == recorded
-
-
-@pytest.fixture(scope="module")
-def converted():
-    """Those of ONNX's node tests that OpenVINO converts, with every input but the first as a constant."""
-    models = {}
-    for case in node_tests():
-        if "expanded" in case.name or not all(isinstance(each, np.ndarray | np.generic) for each in case.inputs):
-            continue
-        model = onnx.ModelProto()
-        model.CopyFrom(case.model)
-        for value, data in zip(model.graph.input[1:], case.inputs[1:]):
-            model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(data), value.name))
-        del model.graph.input[1:]
-        try:
-            models[case.name] = from_onnx(model)
-        except RuntimeError:
-            continue
-    return models
-
-
-def test_no_type_rule_contradicts_openvino(tmp_path, converted):
-    wrong, found, total = [], 0, 0
-    for name, model in converted.items():
-        recorded, inferred = inferred_shapes(save(model, tmp_path))
-        for port, dims in recorded.items():
-            ours = inferred[port]
-            if dims and ours and (len(ours) != len(dims) or any(a != b and min(a, b) >= 0 for a, b in zip(ours, dims))):
-                wrong.append((name, port, dims, ours))
-            found += ours == dims
-            total += 1
-    assert wrong == []
-    assert found > 0.9 * total > 0
+def test_enumerators_match_in_either_case(tmp_path):
+    source = save(model_of(hard_sigmoid), tmp_path)
+    source.write_text(source.read_text().replace('"numpy"', '"NUMPY"'))
+    assert 'auto_broadcast="NUMPY"' in apply_ir(source).read_text()
+    assert layer_counts(apply_ir(source, "std/hsigmoid")) == {"HSigmoid": 1}

@@ -81,8 +81,9 @@ class Reader {
     if (version == "10") model_.model_notes = model_.intern(Notes{{std::string(note::kVersion), "10"}});
     model_[Model::kMain].name = net.attribute("name").value();
     read_graph(net, Model::kMain, 0);
-    model_.opsets.push_back({std::string(kDomain), newest_opset_});
+    model_.opsets.insert(model_.opsets.begin(), {std::string(kDomain), newest_opset_});
     settle_names(model_);
+    note_renamed_layers();
     note_nameless_interface();
   }
 
@@ -268,8 +269,11 @@ class Reader {
     const std::string_view layer = port.parent().parent().attribute("name").value();
     row.name = model_.keep(names.empty() ? layer : names[0]);
     row.name_is_wish = names.empty() || !net.tensor_names.insert(row.name).second;
-    if (row.stored ? !names.empty() : row.kind == Value::Kind::Input && layer != row.name)
+    if (row.stored ? !names.empty() : row.kind == Value::Kind::Input && layer != row.name) {
       notes.emplace_back(note::kLayer, layer);
+    } else if (row.kind != Value::Kind::Result) {
+      named_as_layers_.emplace_back(value, row.name);
+    }
     if (names.empty() && !row.stored) notes.emplace_back(note::kNameless, "");
     if (names.size() > 1) notes.emplace_back(note::kAliases, join_names(std::span(names).subspan(1)));
     if (dtype_of(element_type) == DType::Unknown && !element_type.empty())
@@ -301,18 +305,22 @@ class Reader {
     const ValueId copy = model_.add_value(net.graph, name);
     model_[copy].type = model_[value].type;
     model_[copy].name_is_wish = !net.tensor_names.insert(model_[copy].name).second;
+    model_[copy].notes = model_.intern(Notes{{std::string(note::kNameless), ""}});
     model_.add_node(net.graph, model_.intern(Op{.name = "Identity"}), {&value, 1}, {&copy, 1});
     return copy;
   }
 
+  /// An extension's layer has the name of its own set of ops for a version, which serves as its domain.
   OpId read_op(xml_node layer) {
     Op op{std::string(kDomain), std::string(type_of(layer))};
     const std::string_view version = layer.attribute("version").value();
     if (op.name.empty() || version.empty()) fail(layer, "it has no type or no version");
     constexpr std::string_view kOpset = "opset";
     op.version = version.starts_with(kOpset) ? parse_number<uint8_t>(version.substr(kOpset.size())).value_or(0) : 0;
-    // An extension's op is not the standard one of its name.
-    if (op.version == 0) op.overload = version;
+    if (op.version == 0) {
+      op.domain = version;
+      if (model_.opset(op.domain) == 0) model_.opsets.push_back({op.domain, 1});
+    }
     newest_opset_ = std::max(newest_opset_, op.version);
     return model_.intern(op);
   }
@@ -376,6 +384,17 @@ class Reader {
     return to_xml(wiring);
   }
 
+  /// A layer's name need only be unique among the layers of its own graph, so its value may have got another.
+  void note_renamed_layers() {
+    for (const auto& [value, layer] : named_as_layers_) {
+      if (model_[value].name == layer) continue;
+      Notes notes = model_[model_[value].notes];
+      notes.emplace_back(note::kLayer, layer);
+      if (model_[value].stored) notes.emplace_back(note::kNameless, "");
+      model_[value].notes = model_.intern(std::move(notes));
+    }
+  }
+
   /// The writer gives every other input and output a tensor name, since that is how its users find it.
   void note_nameless_interface() {
     Graph& main = model_[Model::kMain];
@@ -393,6 +412,7 @@ class Reader {
   std::string text_;
   pugi::xml_document document_;
   std::shared_ptr<const InputFile> weights_;
+  std::vector<std::pair<ValueId, std::string_view>> named_as_layers_;
   int newest_opset_ = kLeastOpset;
 };
 

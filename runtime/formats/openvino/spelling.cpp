@@ -63,8 +63,9 @@ bool is_one_of(std::string_view name, std::initializer_list<std::string_view> na
 // A model holds flags and element types as integers, so only their names can say how to spell them.
 bool is_flag(std::string_view name) {
   return is_one_of(
-      name, {"antialias", "causal", "exclude-pad", "exclusive", "keep_dims", "linear_before_reset", "m_pythondiv",
-             "normalize_variance", "reverse", "special_zero", "stable", "transpose_a", "transpose_b"});
+      name, {"across_channels", "align_corners", "allow_axis_skip", "antialias", "causal", "detect_negative",
+             "detect_positive", "exclude-pad", "exclusive", "keep_dims", "linear_before_reset", "m_pythondiv",
+             "normalize_variance", "reverse", "special_zero", "stable", "transpose_a", "transpose_b", "use_init_val"});
 }
 
 bool is_element_type(std::string_view name) {
@@ -87,6 +88,12 @@ Attribute::Data parse_data(std::string_view name, std::string_view text) {
   if (is_flag(name) && is_one_of(with_case(text, std::tolower), {"true", "false"}))
     return int64_t{text.size() == 4 ? 1 : 0};
   if (is_element_type(name) && dtype_of(text) != DType::Unknown) return static_cast<int64_t>(dtype_of(text));
+  // OpenVINO ignores the case of an enumerator, and has written both. Rules see the one that it writes today.
+  if (is_one_of(name,
+                {"auto_broadcast", "auto_pad", "direction", "pad_mode", "rounding_type", "shape_calculation_mode"}) ||
+      (name == "mode" && is_one_of(text, {"NUMPY", "BIDIRECTIONAL", "EXPLICIT"})))
+    return with_case(text, std::tolower);
+  if (name == "approximation_mode") return with_case(text, std::toupper);
   const std::vector<std::string_view> items = split_list(text);
   if (name == "activations") return std::vector<std::string>(items.begin(), items.end());
   if (auto integers = parse_numbers<int64_t>(items)) return *integers;
@@ -178,7 +185,8 @@ std::optional<std::string> spell_attribute(const Model& model, const Attribute& 
 
 bool has_tensor_name(const Model& model, ValueId value) {
   const Notes& notes = model[model[value].notes];
-  return model[value].stored ? find_note(notes, note::kLayer) != nullptr : find_note(notes, note::kNameless) == nullptr;
+  return find_note(notes, note::kNameless) == nullptr &&
+         (!model[value].stored || find_note(notes, note::kLayer) != nullptr);
 }
 
 std::vector<std::string> split_names(std::string_view text) {

@@ -23,6 +23,13 @@ using pugi::xml_node;
 /// IR needs no layer for these: one names a tensor again, and the other's result is a constant.
 bool is_transparent(const Op& op) { return op.domain.empty() && (op.name == "Identity" || op.name == "Constant"); }
 
+/// Among OpenVINO's layers, an op of a user's domain is an extension's.
+bool can_hold(const Model& model, const Op& op) {
+  if (op.domain.empty()) return is_transparent(op);
+  return op.domain == kDomain || (model.opset(kDomain) != 0 && !is_format_domain(op.domain) &&
+                                  op.domain != "com.microsoft" && !op.domain.starts_with("ai.onnx"));
+}
+
 void set(xml_node element, const char* name, std::string_view text) {
   element.append_attribute(name).set_value(text.data(), text.size());
 }
@@ -252,7 +259,7 @@ class Writer {
         model_[node].name.empty() && model_.output(node) ? model_[model_.output(node)].name : model_[node].name;
     const int opset = op.version != 0 ? op.version : model_.opset(kDomain);
     xml_node layer = add_layer(net, id, name.empty() ? op.name : name, op.name,
-                               op.overload.empty() ? fmt::format("opset{}", opset) : op.overload);
+                               op.domain == kDomain ? fmt::format("opset{}", opset) : op.domain);
     const Notes& notes = model_[model_[node].notes];
     write_data(layer, node);
     write_extras(notes, note::kOwn, layer);
@@ -301,8 +308,12 @@ class Writer {
     const std::string* name = find_note(notes, note::kLayer);
     xml_node layer = add_layer(net, id, name != nullptr ? *name : fmt::format("{}/sink_port_0", value.name), "Result");
     const bool shares_port = value.producer && model_.op(value.producer).domain.empty();
-    if (find_note(notes, note::kOutputAliases) != nullptr || (shares_port && is_named(net, port))) {
-      set(layer, "output_names", join_names(with_aliases(port.value, notes, note::kOutputAliases)));
+    const std::vector<std::string> names = with_aliases(port.value, notes, note::kOutputAliases);
+    // OpenVINO would give an input the names of a Result that reads it, in place of its own.
+    if (shares_port && is_named(net, port) && source.layer < model_[net.graph].inputs.size()) {
+      add_names(source.element, names);
+    } else if (find_note(notes, note::kOutputAliases) != nullptr || (shares_port && is_named(net, port))) {
+      set(layer, "output_names", join_names(names));
     }
     if (is_named(net, port)) add_names(source.element, {std::string(value.name)});
     write_extras(notes, note::kOfLayer, layer);
@@ -334,8 +345,7 @@ void write_xml(OutputFile& file, const pugi::xml_document& document) {
 }  // namespace openvino
 
 void write_openvino(Model& model, const std::string& path) {
-  refuse_foreign_ops(model, "OpenVINO IR",
-                     [](const Op& op) { return op.domain != openvino::kDomain && !openvino::is_transparent(op); });
+  refuse_foreign_ops(model, "OpenVINO IR", [&](const Op& op) { return !openvino::can_hold(model, op); });
   settle_names(model);
   pugi::xml_document document;
   openvino::Writer writer(model);

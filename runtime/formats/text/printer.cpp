@@ -242,6 +242,11 @@ class Printer {
       return;
     }
     const Stored& stored = model_[row.stored];
+    if (row.kind == Value::Kind::Opaque && stored.tensor.dtype() != model_.type(value).dtype) {
+      out_ += fmt::format("{}let {}: {} = opaque({}, {})\n", indent, target(value), type(row.type),
+                          type_text(stored.tensor), elements(stored.tensor));
+      return;
+    }
     With with;
     if (row.kind == Value::Kind::Opaque) with.add(key::kTrainable, "true");
     out_ += fmt::format("{}let {}: {} = {}{}\n", indent, target(value), type_text(stored.tensor),

@@ -266,16 +266,22 @@ class Reader final : public lang::GraphSink {
     return static_cast<bool>(value);
   }
 
-  /// `let w: type = elements`, or `= opaque()`.
+  /// `let w: type = elements`, or `= opaque()`, or `= opaque(type, elements)` for one that is packed into other
+  /// elements.
   bool read_initializer(Statement& statement) {
     const Expr& name = without_notes(statement.target);
     const Expr& elements = without_notes(statement.value);
     const bool is_call = elements.kind == Kind::Call && elements.text != "data" && elements.text != "bits";
-    const bool is_opaque = is_call && elements.span.text() == "opaque()";
+    const bool is_packed = is_call && elements.text == "opaque" && elements.children.size() == 2;
+    const bool is_opaque = is_packed || (is_call && elements.span.text() == "opaque()");
     if (!statement.type || name.kind != Kind::Name || (is_call && !is_opaque)) return false;
     const std::optional<TypeId> type = read_type(*statement.type, model_.types);
-    std::optional<Tensor> tensor = type && !is_opaque ? literals_.tensor(*type, elements) : std::nullopt;
-    if (!type || (!tensor && !is_opaque)) return false;
+    const std::optional<TypeId> held = is_packed   ? read_type(elements.children[0], model_.types)
+                                       : is_opaque ? std::nullopt
+                                                   : type;
+    std::optional<Tensor> tensor =
+        held ? literals_.tensor(*held, is_packed ? elements.children[1] : elements) : std::nullopt;
+    if (!type || (!tensor && (is_packed || !is_opaque))) return false;
 
     Entries entries = Noted(statement.value).entries;
     const bool is_trainable = entries.take_flag(key::kTrainable);

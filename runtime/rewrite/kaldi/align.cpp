@@ -31,17 +31,17 @@ class Aligner {
         ivector_(find_port(model, model[Model::kMain].inputs, "ivector")),
         output_(find_port(model, model[Model::kMain].outputs, "output")) {
     if (model.opset("kaldi") == 0) throw Error(model.path, "this is not a Kaldi network");
-    const Graph& graph = model[Model::kMain];
-    if (!input_ || !output_ || graph.inputs.size() != (ivector_ ? 2 : 1) || graph.outputs.size() != 1) {
-      throw Error(model.path,
-                  "the network must have nodes named 'input' and 'output', and no other input but 'ivector'");
-    }
     for (NodeId node = model[Model::kMain].first; node; node = model[node].next) {
       if (!is_op(model, node, "MemoryOffset")) {
         nodes_.push_back(node);
       } else if (!model.input(node, 0)) {
-        throw Error(model.path, model.describe(node) + " is split already", "start from the model as Kaldi saved it");
+        throw Error(model.path, model.describe(node) + " is half of a pair whose other half is missing");
       }
+    }
+    const Graph& graph = model[Model::kMain];
+    if (!input_ || !output_ || graph.inputs.size() != (ivector_ ? 2 : 1) || graph.outputs.size() != 1) {
+      throw Error(model.path,
+                  "the network must have nodes named 'input' and 'output', and no other input but 'ivector'");
     }
   }
 
@@ -242,6 +242,8 @@ std::vector<Pass> passes() {
                 }};
   };
   return {
+      {"kaldi_join_offsets", "Makes one offset again of each pair of halves.",
+       [](Session& session) { return join_offsets(session.model); }},
       pass("kaldi_align_streaming", "Delays the nodes of a Kaldi network until every offset looks back.",
            [](Model& model) { Aligner(model).streaming(); }),
       pass("kaldi_align_offline", "Pads a Kaldi network's input, so that every offset moves the rows of a matrix.",

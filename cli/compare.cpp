@@ -12,6 +12,7 @@ struct Arguments {
   std::string inputs;
   std::string tolerance;
   int seed = 0;
+  bool json = false;
 };
 
 int run(const Arguments& arguments) {
@@ -22,7 +23,7 @@ int run(const Arguments& arguments) {
   }
   const Model first = Model::load(arguments.first);
   const Comparison comparison = compare(first, Model::load(arguments.second), options);
-  print(to_text(comparison));
+  print(arguments.json ? to_json(comparison) : to_text(comparison));
   return comparison.agrees() ? kSuccess : kFailure;
 }
 
@@ -39,6 +40,7 @@ Command compare_command() {
               {"--inputs", "FILE.npz", "Arrays named after inputs; the rest are made up", &arguments->inputs},
               {"--seed", "N", "Make up other inputs", &arguments->seed},
               {"--tolerance", "X", "Relative and absolute, for every float type", &arguments->tolerance},
+              {"--json", "", "Print the comparison as JSON", &arguments->json},
           },
           [arguments] { return run(*arguments); }};
 }

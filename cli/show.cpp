@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "opgraft/inspect.hpp"
+#include "opgraft/summary.hpp"
 
 namespace opgraft::cli {
 namespace {
@@ -11,11 +12,12 @@ struct Arguments {
   std::string output;
   Neighbourhood around;
   TextOptions text;
+ bool summary = false;
 };
 
 int run(const Arguments& arguments) {
-  Model model = Model::load(arguments.input);
-  if (arguments.output.empty()) {
+  if (arguments.summary && !(arguments.output.empty() && arguments.around.node.empty())) throw UsageError("--summary is text about the whole model, so it takes neither -o nor --around");
+Model model = Model::load(arguments.input); if (arguments.summary) { print(summary(model)); } else if (arguments.output.empty()) {
     print(text_around(model, arguments.around, arguments.text));
   } else {
     save_picture(model, arguments.output, arguments.around);
@@ -31,7 +33,8 @@ Command show_command() {
           "Print a model as text, or draw it",
           "opgraft show model.onnx --around /gate/Mul -o gate.svg",
           {{"input", "IN", "The model", &a->input, true},
-           {"--types", "", "Infer and show the type of every value", &a->text.types},
+           {"--summary", "", "Print only the interface, op counts, weight sizes and connection pattern", &a->summary},
+{"--types", "", "Infer and show the type of every value", &a->text.types},
            {"--brief", "", "Leave out node names, notes and weights", &a->text.brief},
            {"--around", "NODE", "Only the nodes near this node or value", &a->around.node},
            {"--radius", "N", "How many steps count as near (default: 3)", &a->around.radius},

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "opgraft/apply.hpp"
+#include "opgraft/compare.hpp"
 #include "opgraft/explain.hpp"
 #include "runtime/api/report.hpp"
 #include "runtime/support/utf8.hpp"
@@ -116,6 +117,18 @@ std::string to_json(const Found& found) {
     all.push_back({{"node", match.node}, {"op", match.op}, {"bindings", std::move(bindings)}});
   }
   return dump(all);
+}
+
+std::string to_json(const Comparison& comparison) {
+  Json json = {{"agrees", comparison.agrees()}, {"inputs", Json::array()}, {"outputs", Json::array()}};
+  for (const auto& input : comparison.inputs) json["inputs"].push_back({{"name", input.name}, {"type", input.type}});
+  for (const auto& output : comparison.outputs) {
+    json["outputs"].push_back({{"name", output.name},
+                               {"type", output.type},
+                               {"largest_difference", output.largest},
+                               {"mismatch", output.mismatch.empty() ? Json() : Json(output.mismatch)}});
+  }
+  return dump(json);
 }
 
 std::string to_text(const Report& report) {

@@ -22,6 +22,8 @@ struct ShowOptions {
   bool types = false;
   /// Leaves out node names, notes and the elements of weights.
   bool brief = false;
+  /// Gives the elements of large tensors too.
+  bool complete = false;
 };
 
 /// The text of a .graph file, with `?` for the elements of large tensors.

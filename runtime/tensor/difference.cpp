@@ -20,13 +20,15 @@ std::vector<double> parts_of(const Tensor& tensor) {
   return Tensor::from_bytes(part, {tensor.count(), 2}, tensor.bytes()).reals();
 }
 
-double median_magnitude(std::vector<double> numbers) {
+/// 1 for numbers on both sides of it; else the median magnitude of large ones, or the largest of small ones.
+double scale_of(std::vector<double> numbers) {
   std::erase_if(numbers, [](double number) { return !std::isfinite(number); });
-  if (numbers.empty()) return 0;
   for (double& number : numbers) number = std::abs(number);
+  const double largest = numbers.empty() ? 0 : *std::max_element(numbers.begin(), numbers.end());
+  if (largest < 1) return largest == 0 ? 1 : largest;
   const auto middle = numbers.begin() + (std::ssize(numbers) - 1) / 2;
   std::nth_element(numbers.begin(), middle, numbers.end());
-  return *middle;
+  return std::max(1.0, *middle);
 }
 
 class Tally {
@@ -54,7 +56,7 @@ class Tally {
 void compare_floats(const Tensor& expected, const Tensor& actual, Tolerance tolerance, Tally& tally) {
   const std::vector<double> a = parts_of(expected);
   const std::vector<double> b = parts_of(actual);
-  const double slack = tolerance.absolute * std::max(1.0, median_magnitude(a));
+  const double slack = tolerance.absolute == 0 ? 0 : tolerance.absolute * scale_of(a);
   const int64_t parts = is_complex(expected.dtype()) ? 2 : 1;
   for (int64_t i = 0; i < std::ssize(a); ++i) {
     if (a[i] == b[i] || (std::isnan(a[i]) && std::isnan(b[i]))) continue;

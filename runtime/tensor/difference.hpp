@@ -5,7 +5,8 @@
 namespace opgraft::rt {
 
 /// Two numbers agree when they differ by at most `relative` times the larger, plus `absolute`. Rounding errors grow
-/// with the terms of a sum, so where the expected tensor's median magnitude is over 1, `absolute` is scaled by it.
+/// with the terms of a sum, so `absolute` is for a tensor of about unit size, and is scaled for a larger or a smaller
+/// one.
 struct Tolerance {
   double relative = 0;
   double absolute = 0;

@@ -42,6 +42,8 @@ struct Comparison {
 /// position where the names differ. Throws `Error` if they cannot be paired or an op cannot be evaluated.
 Comparison compare(const Model& first, const Model& second, const CompareOptions& options = {});
 
+/// An infinite difference is `null`.
+std::string to_json(const Comparison& comparison);
 std::string to_text(const Comparison& comparison);
 
 }  // namespace opgraft

@@ -15,7 +15,7 @@ struct TestResult {
   std::vector<Diagnostic> failures;
   /// Why the graphs before and after were not both run, or "".
   std::string not_compared;
-  /// How many variations of the graph the rules rewrote.
+  /// In how many variations of the graph a rule fired and was checked.
   size_t mutants = 0;
   /// A variation on which they fail, as a `test` item, or "".
   std::string counterexample;

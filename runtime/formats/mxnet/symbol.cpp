@@ -9,15 +9,12 @@
 #include "opgraft/error.hpp"
 #include "runtime/support/file.hpp"
 #include "runtime/support/number.hpp"
+#include "runtime/support/one_of.hpp"
 
 namespace opgraft::rt::mxnet {
 namespace {
 
 using nlohmann::json;
-
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::find(words.begin(), words.end(), word) != words.end();
-}
 
 /// `(2, -1)`, `[3]`, `(4L,)` or a bare `-1`.
 std::optional<std::vector<int64_t>> parse_tuple(std::string_view text) {

@@ -8,6 +8,7 @@
 
 #include "opgraft/error.hpp"
 #include "runtime/support/number.hpp"
+#include "runtime/support/one_of.hpp"
 
 namespace opgraft::rt::openvino {
 namespace {
@@ -54,10 +55,6 @@ std::string with_case(std::string_view text, int (*change)(int)) {
   std::string changed(text);
   for (char& letter : changed) letter = static_cast<char>(change(static_cast<unsigned char>(letter)));
   return changed;
-}
-
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::find(names.begin(), names.end(), name) != names.end();
 }
 
 // A model holds flags and element types as integers, so only their names can say how to spell them.

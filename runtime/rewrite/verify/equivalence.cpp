@@ -51,15 +51,6 @@ bool has_open_dims(const Computation& computation) {
   });
 }
 
-/// A type may say more than the inputs' types imply, as one that the file records does, and rules may rely on it.
-bool fits(const Tensor& tensor, const Type& type, const Trials& trials) {
-  if (type.dtype != DType::Unknown && type.dtype != tensor.dtype()) return false;
-  return !type.shape || std::equal(type.shape->begin(), type.shape->end(), tensor.shape().begin(), tensor.shape().end(),
-                                   [&](Dim dim, int64_t size) {
-                                     return !dim.is_constant() || dim.constant() == size || !trials.resized.empty();
-                                   });
-}
-
 std::string reason_for(const Declined& declined) {
   const bool names_op = declined.op.empty() || declined.reason.starts_with(declined.op);
   return names_op ? declined.reason : fmt::format("{} cannot be run: {}", declined.op, declined.reason);
@@ -102,7 +93,7 @@ class Examination {
       return is_over_;
     }
     for (size_t i = 0; i < expected.size(); ++i) {
-      if (fits(expected[i], before_.model.type(before_.outputs[i]), trials_)) continue;
+      if (fits(expected[i], before_.model.type(before_.outputs[i]))) continue;
       note(Declined("no made-up inputs give the results their recorded types"));
       return false;
     }
@@ -116,8 +107,36 @@ class Examination {
     return !has_sizes_ || std::any_of(expected.begin(), expected.end(), [](const Tensor& t) { return t.count() > 0; });
   }
 
+  std::optional<int64_t> size_of(Dim symbol) const {
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const Type& type = before_.model.type(before_.inputs[i]);
+      for (size_t axis = 0; type.shape && axis < type.shape->size(); ++axis) {
+        if ((*type.shape)[axis] == symbol) return inputs_[i].shape()[axis];
+      }
+      for (size_t at = 0; type.elements && at < type.elements->size(); ++at) {
+        if ((*type.elements)[at] == symbol) return inputs_[i].integers()[at];
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// A type may say more than the inputs' types imply, as one that the file records does, and rules may rely on it.
+  bool fits(const Tensor& tensor, const Type& type) const {
+    const auto has_size = [&](Dim dim, int64_t size) {
+      return !trials_.resized.empty() ||
+             dim.evaluate([this](Dim symbol) { return size_of(symbol); }).value_or(size) == size;
+    };
+    const Shape& shape = tensor.shape();
+    return (type.dtype == DType::Unknown || type.dtype == tensor.dtype()) &&
+           (!type.shape || std::equal(type.shape->begin(), type.shape->end(), shape.begin(), shape.end(), has_size));
+  }
+
   Tensors results_of(const Computation& side) {
-    return evaluator_.evaluate(side.model, side.outputs, side.inputs, inputs_);
+    return evaluator_.evaluate(side.model, side.outputs, side.inputs, inputs_,
+                               [this](const Op& op, BoundKernel& bound) {
+                                 leeway_.growth = std::max(leeway_.growth, error_growth(op, bound.call));
+                                 return bound.run();
+                               });
   }
 
   void note(const Declined& declined) {
@@ -133,8 +152,7 @@ class Examination {
           return evaluator_.evaluate(side.model, {&side.outputs[i], 1}, side.inputs, inputs_, runner)[0];
         };
       };
-      const Difference found =
-          beyond_rounding({expected[i], rerun(before_)}, {actual[i], rerun(after_)}, trials_.slack);
+      const Difference found = beyond_rounding({expected[i], rerun(before_)}, {actual[i], rerun(after_)}, leeway_);
       if (!found.agrees()) return fail(results_text(before_.outputs[i], expected[i], actual[i], found));
     }
     agreed_ = true;
@@ -170,6 +188,7 @@ class Examination {
   /// The last of `kOtherSizes` that the original took.
   std::optional<Sizes> working_;
   Tensors inputs_;
+  Leeway leeway_{.slack = trials_.slack};
   bool agreed_ = false;
   bool is_over_ = false;
   std::string obstacle_;

@@ -108,7 +108,9 @@ Excerpt excerpt_of(Session& session, const Match& match, const Rewrite& rewrite)
       const Tensor* constant = model.constant(leaf);
       const bool is_shared = (cone == &before ? after : before).has(leaf);
       if (cone == &before || !is_shared) (constant != nullptr ? excerpt.constants : excerpt.inputs).push_back(leaf);
-      excerpt.changes_weights |= constant != nullptr && is_weight(*constant) && !is_shared;
+      // A large tensor's hash is of a sample, which will do only for one that the rule has computed from the others.
+      if (constant != nullptr && is_weight(*constant))
+        excerpt.weights = mix(excerpt.weights, leaf.index < match.mark.values ? leaf.index : constant->hash());
       excerpt.reads_new_input |=
           cone == &after && !is_shared && model[leaf].kind == Value::Kind::Input && model[leaf].graph == Model::kMain;
     }

@@ -18,8 +18,8 @@ struct Excerpt {
   /// The old values, and what each becomes.
   std::vector<ValueId> before;
   std::vector<ValueId> after;
-  /// Whether one side has a weight that the other lacks.
-  bool changes_weights = false;
+  /// Equal for excerpts that read the same weights.
+  uint64_t weights = 0;
   /// Whether the new side reads an input of the model that the old one does not, which only `input(..)` can give it.
   bool reads_new_input = false;
 };

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/support/dice.hpp"
+#include "runtime/support/one_of.hpp"
 #include "runtime/tensor/convert.hpp"
 
 namespace opgraft::rt {
@@ -11,8 +12,11 @@ namespace {
 
 using Reals = std::vector<double>;
 
-/// The disturbed runs of each side, and how many times their largest effect a difference may be.
-constexpr uint64_t kDisturbedRuns = 4;
+/// The most disturbed runs of each side, for a result of few elements and for one of many.
+constexpr int kRunsOfFew = 24;
+constexpr int kRunsOfMany = 8;
+constexpr size_t kManyElements = 4096;
+/// How many times the largest effect of those runs a difference may be.
 constexpr double kMargin = 4;
 
 /// The distance from 1 to the next number of a float type.
@@ -48,8 +52,8 @@ bool is_inexact(const Tensor& tensor) {
   });
 }
 
-Tensor disturbed(const Tensor& tensor, double slack, Dice& dice) {
-  const double step = epsilon_of(tensor.dtype()) + (tensor.count() == 1 ? slack : 0);
+Tensor disturbed(const Tensor& tensor, Leeway leeway, Dice& dice) {
+  const double step = epsilon_of(tensor.dtype()) * leeway.growth + (tensor.count() == 1 ? leeway.slack : 0);
   const double largest = float_format(tensor.dtype()).largest();
   Reals numbers = tensor.reals();
   for (double& number : numbers) {
@@ -64,37 +68,40 @@ Tensors run_disturbed(const Op& op, BoundKernel& bound, double slack, Dice& dice
   bool has_rounded = false;
   for (Tensor& input : bound.call.inputs) {
     if (!is_inexact(input)) continue;
-    input = disturbed(input, slack, dice);
+    input = disturbed(input, {slack, error_growth(op, bound.call)}, dice);
     has_rounded = true;
   }
   Tensors results = bound.run();
   // Exp(1e-9) looks exact to whatever reads it.
   for (Tensor& result : results) {
-    if (has_rounded && has_floats(result) && !is_inexact(result)) result = disturbed(result, 0, dice);
+    if (has_rounded && has_floats(result) && !is_inexact(result)) result = disturbed(result, {}, dice);
   }
   return results;
 }
 
-/// For each element, the most that a disturbed run moves it.
-Reals noise_of(const Outcome& outcome, double slack) {
-  const Reals plain = outcome.tensor.reals();
-  Reals noise(plain.size());
-  for (uint64_t run = 0; run < kDisturbedRuns; ++run) {
-    Dice dice(run);
-    try {
-      const Reals moved =
-          outcome.rerun([&](const Op& op, BoundKernel& bound) { return run_disturbed(op, bound, slack, dice); })
-              .reals();
-      if (moved.size() != plain.size()) continue;
-      for (size_t i = 0; i < plain.size(); ++i) {
-        if (moved[i] == plain[i] || (std::isnan(moved[i]) && std::isnan(plain[i]))) continue;
-        noise[i] = std::isnan(moved[i] - plain[i]) ? HUGE_VAL : std::max(noise[i], std::abs(moved[i] - plain[i]));
-      }
-    } catch (const Declined&) {
-      continue;
-    }
+/// Raises each element's `noise` to what one disturbed run moves it by.
+void add_noise(const Outcome& outcome, double slack, Dice& dice, Reals& noise) {
+  Reals moved;
+  try {
+    moved =
+        outcome.rerun([&](const Op& op, BoundKernel& bound) { return run_disturbed(op, bound, slack, dice); }).reals();
+  } catch (const Declined&) {
+    return;
   }
-  return noise;
+  const Reals plain = outcome.tensor.reals();
+  for (size_t i = 0; i < plain.size() && moved.size() == plain.size(); ++i) {
+    if (moved[i] == plain[i] || (std::isnan(moved[i]) && std::isnan(plain[i]))) continue;
+    noise[i] = std::isnan(moved[i] - plain[i]) ? HUGE_VAL : std::max(noise[i], std::abs(moved[i] - plain[i]));
+  }
+}
+
+/// Moves may cancel by chance at one element, so what they do to most elements counts for all.
+Reals widened(Reals allowances, const Reals& noise) {
+  Reals sorted = noise;
+  const auto middle = sorted.begin() + (std::ssize(sorted) - 1) / 2;
+  std::nth_element(sorted.begin(), middle, sorted.end());
+  for (size_t i = 0; i < noise.size(); ++i) allowances[i] += kMargin * std::max(noise[i], *middle);
+  return allowances;
 }
 
 bool has_infinity(const Tensor& tensor) {
@@ -116,29 +123,38 @@ bool overflows(const Outcome& outcome) {
 
 }  // namespace
 
-Difference beyond_rounding(const Outcome& before, const Outcome& after, double slack) {
+double error_growth(const Op& op, const KernelCall& call) {
+  const bool is_product = is_one_of(op.name, {"MatMul", "Gemm", "Einsum"}) || op.name.find("Conv") != std::string::npos;
+  if (!is_product || !call.has(0) || !call.has(1) || info(call.dtype()).bits < 32 || !call.outputs[0].shape) return 1;
+  // Of two matrices this is the inner dim. Errors add up as a random walk does.
+  const auto results = static_cast<double>(std::max<int64_t>(1, element_count(call.shape()).value_or(1)));
+  const double terms =
+      std::sqrt(static_cast<double>(call.input(0).count()) * static_cast<double>(call.input(1).count()) / results);
+  return std::max(1.0, std::sqrt(terms) / 4);
+}
+
+Difference beyond_rounding(const Outcome& before, const Outcome& after, Leeway leeway) {
   const DType dtype = before.tensor.dtype();
   if (before.tensor == after.tensor) return {};
   if (!is_real(dtype)) return difference(before.tensor, after.tensor);
   const Reals expected = before.tensor.reals();
-  const Tolerance tolerance{.relative = closeness_for(dtype) + kMargin * slack};
+  const Tolerance tolerance{.relative = closeness_for(dtype) * leeway.growth + kMargin * leeway.slack};
   Reals allowances(expected.size(), is_float(dtype) ? tolerance.relative * modest_magnitude(expected) : 0);
-  const Difference plain = difference(before.tensor, after.tensor, tolerance, allowances);
-  if (plain.agrees() || !plain.same_type) return plain;
+  Difference found = difference(before.tensor, after.tensor, tolerance, allowances);
+  if (found.agrees() || !found.same_type) return found;
 
-  Reals noise = noise_of(before, slack);
-  const Reals added = noise_of(after, 0);
-  std::transform(noise.begin(), noise.end(), added.begin(), noise.begin(), std::plus());
-  // A few runs may by chance leave an element alone. What they do to most elements stands in for that.
-  Reals sorted = noise;
-  std::sort(sorted.begin(), sorted.end());
-  const double usual = sorted[(sorted.size() - 1) / 2];
-  // A replacement may have a number where the original has run out of range, but not where it has no meaning.
-  const bool has_overflowed = overflows(before);
-  for (size_t i = 0; i < expected.size(); ++i) {
-    allowances[i] += has_overflowed && !std::isfinite(expected[i]) ? HUGE_VAL : kMargin * std::max(noise[i], usual);
+  // A replacement may do better where the original has run out of range, but not where that has no meaning.
+  if (is_float(dtype) && overflows(before)) {
+    for (size_t i = 0; i < expected.size(); ++i) allowances[i] += std::isnormal(expected[i]) ? 0 : HUGE_VAL;
   }
-  return difference(before.tensor, after.tensor, tolerance, allowances);
+  Dice dice(0);
+  Reals noise(expected.size());
+  for (int run = 0; run < (expected.size() < kManyElements ? kRunsOfFew : kRunsOfMany) && !found.agrees(); ++run) {
+    add_noise(before, leeway.slack, dice, noise);
+    add_noise(after, 0, dice, noise);
+    found = difference(before.tensor, after.tensor, tolerance, widened(allowances, noise));
+  }
+  return found;
 }
 
 }  // namespace opgraft::rt

@@ -11,8 +11,8 @@ namespace opgraft::rt {
 namespace {
 
 constexpr double kSmallEnough = 2048;
-/// A size that a window slides along keeps its remainder by this, so that the usual strides leave over what they did.
-constexpr int64_t kWindowPeriod = 12;
+/// No stride or window is followed beyond this, so that their products cannot overflow.
+constexpr int64_t kLargestWindow = int64_t{1} << 20U;
 constexpr int64_t kSmallestSize = 3;
 
 double elements_of(const Type& type, const Resizing& resized) {
@@ -36,7 +36,9 @@ class Anchors {
   }
 
   bool holds(int64_t size) const { return sizes_.contains(size); }
-  bool has_windows() const { return !windows_.empty(); }
+  /// A size must stay at least larger than any window, and keep its remainder by all their strides.
+  int64_t smallest() const { return kSmallestSize + reach_; }
+  int64_t period() const { return period_; }
 
  private:
   void hold_dims(const std::optional<std::vector<Dim>>& dims, size_t first, size_t last) {
@@ -69,6 +71,27 @@ class Anchors {
     return true;
   }
 
+  int64_t largest_of(View view, std::string_view name) const {
+    const Object list = operand_named(session_, view, name);
+    int64_t largest = 1;
+    for (const Object& item : list.is(Object::Kind::List) ? list.items() : std::span(&list, 1)) {
+      if (item.is_whole())
+        largest = std::clamp(std::abs(std::max(item.integer(), -kLargestWindow)), largest, kLargestWindow);
+    }
+    return largest;
+  }
+
+  void add_window(View view) {
+    windows_.push_back(view.node);
+    // Groups tie the channels to the weights.
+    if (view.family().name != "Pad") hold_all(view.node, 1, 2);
+    for (size_t i = 1; i < model_[view.node].input_count; ++i) hold(model_.input(view.node, i));
+    const int64_t reach =
+        std::max(largest_of(view, "kernel_shape") * largest_of(view, "dilations"), largest_of(view, "pads"));
+    reach_ = std::max(reach_, std::min(reach, kLargestWindow));
+    period_ = std::min(period_ * largest_of(view, "strides"), kLargestWindow);
+  }
+
   void add(NodeId node) {
     const View view = plainest_view(session_, node);
     const std::string_view op = view ? view.family().name : "";
@@ -76,12 +99,7 @@ class Anchors {
         is_one_of(
             op, {"Transpose", "MatMul", "Gemm", "BatchNormalization", "QuantizeLinear", "DequantizeLinear", "Dropout"}))
       return;
-    if (is_one_of(op, {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "LpPool", "Pad"})) {
-      windows_.push_back(node);
-      if (op != "Pad") hold_all(node, 1, 2);
-      for (size_t i = 1; i < model_[node].input_count; ++i) hold(model_.input(node, i));
-      return;
-    }
+    if (is_one_of(op, {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "LpPool", "Pad"})) return add_window(view);
     minds_sizes_ = true;
     const bool is_norm = is_one_of(op, {"LayerNormalization", "RMSNormalization", "Softmax2D"});
     const bool has_axes = is_norm || op.starts_with("Reduce") ||
@@ -93,6 +111,8 @@ class Anchors {
   const Model& model_;
   std::set<int64_t> sizes_;
   std::vector<NodeId> windows_;
+  int64_t reach_ = 0;
+  int64_t period_ = 1;
   bool minds_sizes_ = false;
 };
 
@@ -107,11 +127,11 @@ Resizing shrunk_sizes(Session& session, const Excerpt& excerpt) {
     }
   }
   const Anchors anchors(session, excerpt);
-  const int64_t step = anchors.has_windows() ? kWindowPeriod : 1;
+  const int64_t step = anchors.period();
   Resizing resized;
   std::set<int64_t> taken;
   for (const int64_t size : sizes) {
-    int64_t smaller = anchors.has_windows() ? step + size % step : kSmallestSize;
+    int64_t smaller = size <= anchors.smallest() ? size : anchors.smallest() + (size - anchors.smallest()) % step;
     while (taken.contains(smaller) || anchors.holds(smaller)) smaller += step;
     const bool shrinks = smaller < size && !anchors.holds(size);
     if (shrinks) resized.emplace(size, smaller);

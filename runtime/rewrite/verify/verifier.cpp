@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 
+#include "runtime/eval/emit.hpp"
 #include "runtime/rewrite/verify/shrink.hpp"
+#include "runtime/support/hash.hpp"
 
 namespace opgraft::rt {
 namespace {
@@ -20,6 +23,19 @@ double largest_constant(const Model& model, const Excerpt& excerpt) {
   int64_t largest = 0;
   for (const ValueId constant : excerpt.constants) largest = std::max(largest, model.constant(constant)->count());
   return static_cast<double>(largest);
+}
+
+/// As committing would. Until opset 14, a BatchNormalization that has its further outputs is one that trains.
+void trim_new_nodes(Session& session, const Match& match, const Rewrite& rewrite) {
+  Model& model = session.model;
+  std::deque<Override<bool>> needed;
+  for (const Rewrite::Replacement& each : rewrite.replacements) needed.emplace_back(model[each.fresh].pinned, true);
+  for (const Rewrite::Output& each : rewrite.outputs) {
+    if (each.value) needed.emplace_back(model[each.value].pinned, true);
+  }
+  for (NodeId node{match.mark.nodes}; node.index < model.node_count(); ++node.index) trim_outputs(session, node);
+  // Two replacements may be one value, which must get back what it had first.
+  while (!needed.empty()) needed.pop_back();
 }
 
 }  // namespace
@@ -44,19 +60,21 @@ Verdict Verifier::verdict_on(Session& session, const Match& match, const Rewrite
   const bool changes_interface = !rewrite.new_inputs.empty() || !rewrite.outputs.empty();
   counts_.changes_results |= changes_interface || match.rule->item->changes_results;
   if (match.rule->item->changes_results) return unchecked("a rule is marked `changes_results`");
+  trim_new_nodes(session, match, rewrite);
   const Excerpt excerpt = excerpt_of(session, match, rewrite);
   if (excerpt.reads_new_input || (changes_interface && excerpt.before.empty())) {
     counts_.changes_results = true;
     return unchecked(kChangesInterface);
   }
   const auto [known, is_new] = verdicts_.try_emplace(fingerprint(session.model, excerpt));
-  if (!is_new && (!excerpt.changes_weights || known->second.kind != Verdict::Kind::Same)) return known->second;
+  const bool has_other_weights = cases_.insert(mix(known->first, excerpt.weights)).second;
+  if (!is_new && (!has_other_weights || known->second.kind != Verdict::Kind::Same)) return known->second;
   known->second = run(session, excerpt, match.slack, !is_new);
   counts_.distinct += known->second.kind == Verdict::Kind::Same ? 1 : 0;
   return known->second;
 }
 
-/// A familiar excerpt has passed with other weights, and one trial shows whether these were computed rightly.
+/// A familiar excerpt has passed with other weights, and one trial shows whether the rule suits these.
 Verdict Verifier::run(Session& session, const Excerpt& excerpt, double slack, bool is_familiar) {
   const Model& model = session.model;
   const auto with = [&](Resizing resized) {

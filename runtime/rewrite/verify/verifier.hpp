@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "runtime/rewrite/verify/equivalence.hpp"
 #include "runtime/rewrite/verify/excerpt.hpp"
@@ -58,6 +59,8 @@ class Verifier : public Observer {
   Counts counts_;
   /// By fingerprint.
   std::unordered_map<uint64_t, Verdict> verdicts_;
+  /// Fingerprints, each mixed with weights that it has been run with.
+  std::unordered_set<uint64_t> cases_;
 };
 
 }  // namespace opgraft::rt

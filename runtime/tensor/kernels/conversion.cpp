@@ -30,7 +30,7 @@ void require_defined_as(DType integer_type, const Tensor& floats) {
   const auto [lowest, highest] = range_of(integer_type);
   for (const double number : floats.reals()) {
     const double whole = std::trunc(number);
-    require(is_packed(integer_type) ? whole == number : whole >= lowest && whole < highest + 1,
+    require(whole >= lowest && whole < highest + 1 && (whole == number || !is_packed(integer_type)),
             "a float is out of the integer type's range");
   }
 }

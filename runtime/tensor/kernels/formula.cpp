@@ -22,7 +22,7 @@ class Reader {
         view_(View::broadcasting(operand.shape(), shape).simplified()),
         index_(view_.axes.size()),
         block_(packed_size(carrier, std::min(kBlock, count))) {
-    if (is_whole_) return;
+    if (is_whole_ || count == 0) return;
     position_ = view_.positions({&first, 1})[0];
     for (size_t axis = index_.size(); axis-- > 0; first /= view_.axes[axis].size) {
       index_[axis] = first % view_.axes[axis].size;

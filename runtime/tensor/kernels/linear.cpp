@@ -73,7 +73,10 @@ Tensors matmul(const Call& call) {
 Tensors gemm(const Call& call) {
   require_exact_products({call.input(0), call.input(1)});
   const auto oriented = [&](size_t input, std::string_view flag) {
-    return call.flag(flag) ? transpose(call.input(input), {1, 0}) : call.input(input);
+    Integers axes = count_up(std::ssize(call.input(input).shape()));
+    if (!call.flag(flag) || axes.size() < 2) return call.input(input);
+    std::iter_swap(axes.end() - 1, axes.end() - 2);
+    return transpose(call.input(input), axes);
   };
   const auto scaled = [&](const Tensor& tensor, std::string_view factor) {
     return call.real(factor) == 1 ? tensor : update(tensor, Arithmetic::Multiply, call.tensor(factor));

@@ -102,6 +102,11 @@ struct Layer {
     features = x[2];
     directions = recurrence[0];
     size = recurrence[2];
+    for (const Input input : {kWeights, kBias, kPeepholes}) {
+      const bool has_each =
+          !call.has(input) || (!call.input(input).shape().empty() && call.input(input).shape()[0] == directions);
+      require(has_each, "its inputs differ in their number of directions");
+    }
     width = affordable_count(Shape{kind.gates, size});
     require_affordable(static_cast<double>(affordable_count(Shape{steps, batch, width})) * static_cast<double>(size));
   }

@@ -197,6 +197,12 @@ Tensors average_pool(const Call& call) {
   Reals sums(affordable_count(call.shape()));
   const Reals counts =
       slide(call, call.flag("count_include_pad"), [&](int64_t place, int64_t pixel) { sums[place] += x[pixel]; });
+  if (call.flag("count_include_pad") && extent(call.integers("dilations"), 0) > 1) {
+    // ONNX's reference divides by the whole window there, and ONNX Runtime by the part of it that does not overhang.
+    const auto taps = static_cast<double>(extent(call.integers("kernel_shape"), 0));
+    require(std::count(counts.begin(), counts.end(), taps) == std::ssize(counts),
+            "runtimes disagree about a dilated window that overhangs");
+  }
   for (size_t i = 0; i < sums.size(); ++i) sums[i] /= counts[i % counts.size()];
   return {exact_tensor(call.dtype(), call.shape(), sums)};
 }

@@ -26,7 +26,7 @@ int run(const Arguments& arguments) {
   }
   for (const Found::Match& match : found.matches) {
     std::string line = fmt::format("{} ({})", match.node, match.op);
-    for (const auto& [name, value] : match.bindings) line += fmt::format("  {} = {}", name, value);
+    for (const Found::Binding& each : match.bindings) line += fmt::format("  {} = {}", each.name, each.text);
     print(printable(line) + "\n");
   }
   std::fputs(to_text(found.misses, has_colour(stderr)).c_str(), stderr);

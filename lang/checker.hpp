@@ -38,7 +38,7 @@ class Checker {
 
   /// Whether the file's graphs and tests are to be checked.
   bool wants_tests(const Module& module) const;
-  bool is_query(const Module& module) const { return request.queries && &module == program.roots[0]; }
+  bool is_query(const Module& module) const { return request.queries && &module == program.roots.back(); }
   void declare_items(Module& module);
   /// A file's own item hides those of its imports. A name that two imports give different meanings is reported.
   const Symbol* find(const Module& module, Symbol::Space space, Name name);

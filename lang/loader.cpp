@@ -83,6 +83,8 @@ class Loader {
   }
 
   Module& load(const std::string& path) {
+    // A root that was given as text goes by its name alone.
+    if (Module* known = find(path)) return *known;
     if (path.starts_with("std/")) {
       const LibraryFile* file = library_file(path);
       if (file == nullptr) throw Error(path, "the standard library has no such file", suggest_library_file(path));

@@ -145,25 +145,40 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
   return report;
 }
 
+void infer_types(Model& model, const Rules& rules) {
+  rt::Session session(rules.internal().program_for(model.internal()), rules.internal().natives(), model.internal());
+  rt::infer_all(session);
+}
+
 Report apply(const std::string& input, const std::string& output, const std::vector<std::string>& rules,
              const ApplyOptions& options) {
   if (!output.empty()) Model::check_ending(output);
-  const std::unique_ptr<OutputFile> page = open_page(options.page);
   Stopwatch watch;
   const Rules compiled = Rules::load(rules.empty() ? std::vector<std::string>{"std/optimize"} : rules);
   const double compiling = watch.lap();
+  const auto save = [&](Model& model) {
+    if (!output.empty()) model.save(output);
+  };
+  Report report = apply([&] { return Model::load(input); }, save, compiled, options);
+  report.seconds.rules += compiling;
+  return report;
+}
+
+Report apply(const std::function<Model()>& load, const std::function<void(Model&)>& save, const Rules& rules,
+             const ApplyOptions& options) {
+  const std::unique_ptr<OutputFile> page = open_page(options.page);
+  Stopwatch watch;
   tell_progress(options, {.stage = Progress::Stage::Loading});
-  Model model = Model::load(input);
+  Model model = load();
   const double loading = watch.lap();
-  Report report = apply(model, compiled, options);
+  Report report = apply(model, rules, options);
   if (page) page->write_at(0, to_html(report));
   watch.lap();
   tell_progress(options, {.stage = Progress::Stage::Saving});
-  if (!output.empty()) model.save(output);
+  save(model);
   report.seconds.save = watch.lap();
   if (page) page->commit();
   report.seconds.load = loading;
-  report.seconds.rules += compiling;
   return report;
 }
 

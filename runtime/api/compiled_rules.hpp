@@ -17,6 +17,7 @@ class CompiledRules {
   /// Compiles at once, so that mistakes show before a model is read.
   CompiledRules(lang::Request request, rt::Natives natives);
 
+  const std::vector<lang::Request::Root>& roots() const { return request_.roots; }
   const rt::Natives& natives() const { return natives_; }
   /// For the domains that the rules themselves use.
   const lang::Program& program() const { return *first_; }

@@ -6,6 +6,7 @@
 
 #include "lang/quote.hpp"
 #include "runtime/api/compiled_rules.hpp"
+#include "runtime/api/handles.hpp"
 #include "runtime/eval/data.hpp"
 #include "runtime/graph/find.hpp"
 #include "runtime/rewrite/driver.hpp"
@@ -103,13 +104,34 @@ class Finder : public rt::Observer {
   bool accepts(rt::Session& session, const rt::Match& match, const rt::Rewrite& /*rewrite*/) override {
     const rt::Model& model = session.model;
     const rt::NodeId root = match.roots[0].node;
-    
-    Found::Match& found = matches.emplace_back(Found::Match{
-        rt::label_of(model, root), model.op(root).full_name()});
+
+    Found::Match& found = matches.emplace_back(Found::Match{rt::label_of(model, root), model.op(root).full_name()});
+    found.nodes.push_back(handle(model, root));
+    for (const rt::Match::Part& part : match.parts) {
+      const Node node = handle(model, part.node);
+      if (std::find(found.nodes.begin(), found.nodes.end(), node) == found.nodes.end()) found.nodes.push_back(node);
+    }
     for (const auto& [name, slot] : match.rule->variables) {
-      if (name != "_") found.bindings.emplace_back(name, rt::to_text(model, match.frame[slot]));
+      if (name == "_") continue;
+      const rt::Object& bound = match.frame[slot];
+      found.bindings.push_back(
+          {std::string(name), lasting(to_data(model, bound), match.mark), rt::to_text(model, bound)});
     }
     return false;
+  }
+
+ private:
+  /// What a `let` has built is about to be taken back.
+  static Data lasting(Data data, const rt::Model::Mark& mark) {
+    if (data.is<Value>() && data.as<Value>().id() >= mark.values) {
+      const std::optional<Tensor> tensor = data.as<Value>().constant();
+      return tensor ? Data(*tensor) : Data(Unknown());
+    }
+    if (data.is<Graph>() && data.as<Graph>().id() >= mark.graphs) return Unknown();
+    if (!data.is<Data::List>()) return data;
+    auto items = data.as<Data::List>();
+    for (Data& item : items) item = lasting(std::move(item), mark);
+    return items;
   }
 };
 
@@ -117,6 +139,36 @@ class Finder : public rt::Observer {
 Diagnostic in_pattern(Diagnostic diagnostic, const std::string& name) {
   if (diagnostic.file == name) diagnostic.line = std::max(diagnostic.line - 1, 1);
   return diagnostic;
+}
+
+Found find_with(Model& model, const std::string& pattern, std::vector<lang::Request::Root> roots,
+                const rt::Natives& natives) {
+  const std::string name = "<pattern>";
+  std::string text;
+  for (const lang::Request::Root& root : roots) text += "import " + lang::quote(root.path) + " ";
+  text += "rule find { match\n" + pattern + "\n}";
+  roots.push_back({name, text});
+  std::unique_ptr<CompiledRules> rules;
+  try {
+    rules = std::make_unique<CompiledRules>(lang::Request{.roots = std::move(roots), .queries = true}, natives);
+  } catch (const Error& error) {
+    std::vector<Diagnostic> diagnostics;
+    for (const Diagnostic& each : error.diagnostics()) diagnostics.push_back(in_pattern(each, name));
+    throw Error(std::move(diagnostics));
+  }
+  const lang::Program& program = rules->program_for(model.internal());
+  rt::Session session(program, rules->natives(), model.internal());
+  const std::vector<const Rule*> query = {&program.roots.back()->rules.front()};
+  Finder finder;
+  try_alone(session, query, finder);
+  if (!finder.matches.empty()) return {{finder.matches.rbegin(), finder.matches.rend()}};
+
+  rt::MissLog log([](const Rule&) { return true; }, {}, true);
+  try_alone(session, query, log);
+  Explanation explanation = blank_explanations(query)[0].second;
+  add_outcomes(session.model, log, query[0]->item, false, explanation);
+  for (Explanation::Cause& cause : explanation.causes) cause.place = in_pattern(cause.place, name);
+  return {{}, {std::move(explanation)}};
 }
 
 }  // namespace
@@ -147,32 +199,11 @@ std::vector<Explanation> explain(Model& model, const Rules& rules, const Explain
 }
 
 Found find(Model& model, const std::string& pattern, const std::vector<std::string>& imports) {
-  const std::string name = "<pattern>";
-  std::string text;
-  for (const std::string& file : imports) text += "import " + lang::quote(file) + " ";
-  text += "rule find { match\n" + pattern + "\n}";
-  std::unique_ptr<CompiledRules> rules;
-  try {
-    rules = std::make_unique<CompiledRules>(lang::Request{.roots = {{name, text}}, .queries = true},
-                                            rt::standard_natives());
-  } catch (const Error& error) {
-    std::vector<Diagnostic> diagnostics;
-    for (const Diagnostic& each : error.diagnostics()) diagnostics.push_back(in_pattern(each, name));
-    throw Error(std::move(diagnostics));
-  }
-  const lang::Program& program = rules->program_for(model.internal());
-  rt::Session session(program, rules->natives(), model.internal());
-  const std::vector<const Rule*> query = {&program.roots[0]->rules.front()};
-  Finder finder;
-  try_alone(session, query, finder);
-  if (!finder.matches.empty()) return {{finder.matches.rbegin(), finder.matches.rend()}};
+  return find_with(model, pattern, request_for(imports).roots, rt::standard_natives());
+}
 
-  rt::MissLog log([](const Rule&) { return true; }, {}, true);
-  try_alone(session, query, log);
-  Explanation explanation = blank_explanations(query)[0].second;
-  add_outcomes(session.model, log, query[0]->item, false, explanation);
-  for (Explanation::Cause& cause : explanation.causes) cause.place = in_pattern(cause.place, name);
-  return {{}, {std::move(explanation)}};
+Found find(Model& model, const std::string& pattern, const Rules& imports) {
+  return find_with(model, pattern, imports.internal().roots(), imports.internal().natives());
 }
 
 }  // namespace opgraft

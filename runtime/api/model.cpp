@@ -23,8 +23,7 @@ constexpr Format kFormats[] = {
     {".onnx", rt::read_onnx, rt::write_onnx},  {".xml", rt::read_openvino, rt::write_openvino},
     {".graph", rt::read_text, rt::write_text}, {".mdl", rt::read_kaldi, nullptr},
     {".raw", rt::read_kaldi, nullptr},         {".txt", rt::read_kaldi, nullptr},
-    {".json", rt::read_mxnet, nullptr},
-    {".params", rt::read_mxnet, nullptr},
+    {".json", rt::read_mxnet, nullptr},        {".params", rt::read_mxnet, nullptr},
 };
 
 const Format& format_of(const std::string& path, bool to_write) {
@@ -44,6 +43,9 @@ const Format& format_of(const std::string& path, bool to_write) {
 
 Model Model::load(const std::string& path) { return Model(format_of(path, false).read(path)); }
 
+Model Model::from_onnx(std::string_view bytes, const std::string& name) { return Model(rt::parse_onnx(bytes, name)); }
+
+Model::Model() : graph_(std::make_unique<rt::Model>()) { (*graph_)[rt::Model::kMain].name = "main"; }
 Model::Model(std::unique_ptr<rt::Model> graph) : graph_(std::move(graph)) {}
 Model::Model(Model&& other) noexcept = default;
 Model& Model::operator=(Model&& other) noexcept = default;
@@ -53,8 +55,12 @@ void Model::save(const std::string& path) { format_of(path, true).write(*graph_,
 
 void Model::check_ending(const std::string& path) { format_of(path, true); }
 
+std::string Model::to_onnx() { return rt::serialize_onnx(*graph_); }
+
+Graph Model::graph() const { return {*graph_, rt::Model::kMain.index}; }
+
 std::string Model::text(TextOptions options) {
-  if (options.types) apply(*this, Rules::load({}));
+  if (options.types) infer_types(*this);
   return rt::show_text(*graph_, {options.types, options.brief});
 }
 

@@ -113,7 +113,7 @@ std::string to_json(const Found& found) {
   Json all = Json::array();
   for (const Found::Match& match : found.matches) {
     Json bindings = Json::object();
-    for (const auto& [name, value] : match.bindings) bindings[name] = value;
+    for (const Found::Binding& each : match.bindings) bindings[each.name] = each.text;
     all.push_back({{"node", match.node}, {"op", match.op}, {"bindings", std::move(bindings)}});
   }
   return dump(all);

@@ -6,6 +6,7 @@
 #include "lang/parser.hpp"
 #include "lang/stdlib.hpp"
 #include "runtime/api/compiled_rules.hpp"
+#include "runtime/api/handles.hpp"
 #include "runtime/rewrite/natives.hpp"
 #include "runtime/support/file.hpp"
 
@@ -47,19 +48,24 @@ lang::Request request_for(const std::vector<std::string>& files) {
   return request;
 }
 
-Rules Rules::load(const std::vector<std::string>& files) {
-  return Rules(std::make_shared<const CompiledRules>(request_for(files), rt::standard_natives()));
+Rules Rules::load(const std::vector<std::string>& files, const Natives& natives) {
+  return Rules(std::make_shared<const CompiledRules>(request_for(files), with_standard_natives(natives)));
 }
 
-Rules Rules::parse(std::string text, std::string name) {
-  return Rules(std::make_shared<const CompiledRules>(lang::Request{.roots = {{std::move(name), std::move(text)}}},
-                                                     rt::standard_natives()));
+Rules Rules::parse(std::string text, const Natives& natives, std::string name) {
+  return compile({{std::move(name), std::move(text)}}, natives);
 }
 
-std::vector<Diagnostic> check_rules(const std::string& file) {
+Rules Rules::compile(const std::vector<Source>& sources, const Natives& natives) {
+  lang::Request request;
+  for (const Source& source : sources) request.roots.push_back({source.path, source.text});
+  return Rules(std::make_shared<const CompiledRules>(std::move(request), with_standard_natives(natives)));
+}
+
+std::vector<Diagnostic> check_rules(const std::string& file, const Natives& natives) {
   lang::Request request = request_for({file});
   request.library_tests = true;
-  rt::declare_natives(rt::standard_natives(), request);
+  rt::declare_natives(with_standard_natives(natives), request);
   try {
     return lang::lint(request, *lang::compile(request));
   } catch (const Error& error) {

@@ -1,8 +1,8 @@
 #include "opgraft/test.hpp"
 
 #include "runtime/api/compiled_rules.hpp"
+#include "runtime/api/handles.hpp"
 #include "runtime/formats/text.hpp"
-#include "runtime/rewrite/natives.hpp"
 #include "runtime/rewrite/run_test.hpp"
 #include "runtime/rewrite/verify/mutate.hpp"
 
@@ -38,7 +38,7 @@ TestResult run(const CompiledRules& rules, const lang::Test& test, const TestOpt
 std::vector<TestResult> run_tests(const std::string& file, const TestOptions& options) {
   lang::Request request = request_for({file});
   request.library_tests = true;
-  const CompiledRules rules(std::move(request), rt::standard_natives());
+  const CompiledRules rules(std::move(request), with_standard_natives(options.natives));
   std::vector<TestResult> results;
   for (const lang::Test& test : rules.program().roots[0]->tests) results.push_back(run(rules, test, options));
   return results;

@@ -138,7 +138,11 @@ void infer_from_records(Session& session, const std::vector<NodeId>& order) {
   Model& model = session.model;
   const Override records(session.types_are_records, true);
   // A graph that was built from text has typed nodes, but its bodies know only what they declare.
-  for (const NodeId node : order) model[node].typed &= !model[node].has_bodies;
+  // And these rules may declare an op that the last ones did not.
+  for (const NodeId node : order) {
+    const ValueId first = model.output(node);
+    model[node].typed &= !model[node].has_bodies && !(first && model[first].type == TypePool::kUnknown);
+  }
   for (const NodeId node : order) {
     if (model[node].graph == Model::kMain) infer(session, node);
   }

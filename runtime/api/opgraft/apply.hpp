@@ -5,16 +5,13 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <variant>
+
 #include <vector>
 
 #include "opgraft/model.hpp"
 #include "opgraft/rules.hpp"
 
 namespace opgraft {
-
-/// The size of an axis: a number, the name of a size that is left open, or "?" for an open size without a name.
-using Size = std::variant<int64_t, std::string>;
 
 /// How far a run is.
 struct Progress {
@@ -131,6 +128,13 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options = {})
 /// After an `Error` no file has changed.
 Report apply(const std::string& input, const std::string& output, const std::vector<std::string>& rules,
              const ApplyOptions& options = {});
+
+/// The same, for rules that are compiled already and a model that need not be in a file.
+Report apply(const std::function<Model()>& load, const std::function<void(Model&)>& save, const Rules& rules,
+             const ApplyOptions& options = {});
+
+/// Gives every value the type that the ops' declarations, the library's and those in `rules`, imply. `apply` does too.
+void infer_types(Model& model, const Rules& rules = Rules::load({}));
 
 std::string to_json(const Report& report);
 /// For people.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <string>
-#include <utility>
+
 #include <vector>
 
 #include "opgraft/model.hpp"
@@ -53,12 +53,20 @@ std::string to_text(const std::vector<Explanation>& explanations, bool colour = 
 std::string to_json(const std::vector<Explanation>& explanations);
 
 struct Found {
+  /// A name of the pattern, and what it stands for.
+  struct Binding {
+    std::string name;
+    Data data;
+    /// A value's name, or data as the language writes it.
+    std::string text;
+  };
   struct Match {
     /// The root's name, or that of its first output.
     std::string node;
     std::string op;
-    /// Each name of the pattern with what it stands for: a value's name, or data as the language writes it.
-    std::vector<std::pair<std::string, std::string>> bindings;
+    /// Every node that it matched, the root first.
+    std::vector<Node> nodes;
+    std::vector<Binding> bindings;
   };
 
   /// In the graph's order.
@@ -70,6 +78,9 @@ struct Found {
 /// Finds what `match pattern` would; further `match`, `let` and `where` lines may follow the pattern. It may use the
 /// named patterns and functions of `imports`.
 Found find(Model& model, const std::string& pattern, const std::vector<std::string>& imports = {});
+
+/// With the patterns, functions, ops and natives of these rules, which do not run.
+Found find(Model& model, const std::string& pattern, const Rules& imports);
 
 std::string to_json(const Found& found);
 

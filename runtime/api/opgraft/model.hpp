@@ -3,14 +3,12 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "opgraft/error.hpp"
+#include "opgraft/graph.hpp"
 
 namespace opgraft {
-
-namespace rt {
-class Model;
-}
 
 /// A call that is wrong whatever the files hold: an unknown file ending, the name of a rule that is not loaded.
 class UsageError : public Error {
@@ -28,8 +26,12 @@ struct TextOptions {
 /// A model in memory. Its large weights stay in their files, which must not change while it lives.
 class Model {
  public:
+  /// Empty, for a `Builder` to fill.
+  Model();
   /// The format follows the file's ending.
   static Model load(const std::string& path);
+  /// From the bytes of an ONNX file without external data, which are copied. `name` stands for it in messages.
+  static Model from_onnx(std::string_view bytes, const std::string& name = "<model>");
   explicit Model(std::unique_ptr<rt::Model> graph);
   Model(Model&& other) noexcept;
   Model& operator=(Model&& other) noexcept;
@@ -39,6 +41,12 @@ class Model {
   void save(const std::string& path);
   /// Throws `UsageError` if no format that can be written has this ending.
   static void check_ending(const std::string& path);
+
+  /// The bytes of an ONNX file with the weights inside.
+  std::string to_onnx();
+
+  /// The main graph. Views stay valid when the model is moved.
+  Graph graph() const;
 
   /// As in a `.graph` file, with `?` for the elements of large tensors.
   std::string text(TextOptions options = {});

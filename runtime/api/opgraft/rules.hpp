@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "opgraft/error.hpp"
+#include "opgraft/natives.hpp"
 
 namespace opgraft {
 
@@ -13,10 +15,18 @@ class CompiledRules;
 /// Rules files, checked and ready to apply. Immutable, cheap to copy, and safe to share between threads.
 class Rules {
  public:
+  /// A file, or a text that `path` stands for.
+  struct Source {
+    std::string path;
+    std::optional<std::string> text;
+  };
+
   /// Each is the path of a `.rules` file, or `std/NAME`. They run in this order. Throws `Error` with every mistake.
-  static Rules load(const std::vector<std::string>& files);
+  static Rules load(const std::vector<std::string>& files, const Natives& natives = {});
   /// `name` stands for the text in messages, and its imports are relative to it.
-  static Rules parse(std::string text, std::string name = "<rules>");
+  static Rules parse(std::string text, const Natives& natives = {}, std::string name = "<rules>");
+  /// Files and texts together.
+  static Rules compile(const std::vector<Source>& sources, const Natives& natives = {});
 
   explicit Rules(std::shared_ptr<const CompiledRules> compiled) : compiled_(std::move(compiled)) {}
   const CompiledRules& internal() const { return *compiled_; }
@@ -27,7 +37,7 @@ class Rules {
 
 /// What is wrong with a `.rules` file or `std/NAME` whatever the model: its errors, or else warnings of rules that can
 /// never fire, that undo each other, or that have no test.
-std::vector<Diagnostic> check_rules(const std::string& file);
+std::vector<Diagnostic> check_rules(const std::string& file, const Natives& natives = {});
 
 /// A file of the standard library.
 struct LibraryEntry {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "opgraft/error.hpp"
+#include "opgraft/natives.hpp"
 
 namespace opgraft {
 
@@ -26,6 +27,8 @@ struct TestOptions {
   uint64_t seed = 0;
   /// How many variations of each test's graph to try the rules on.
   size_t mutants = 0;
+  /// What the file calls on.
+  Natives natives;
 };
 
 /// Runs the `test` items of a `.rules` file or of `std/NAME`. Throws `Error` if the file has mistakes.

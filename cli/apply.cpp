@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "cli/command.hpp"
+#include "cli/surgery.hpp"
 #include "cli/watch.hpp"
 
 namespace opgraft::cli {
@@ -13,6 +14,7 @@ struct Arguments {
   std::string output;
   std::vector<std::string> rules;
   std::vector<std::string> expect;
+  SurgeryArguments surgery;
   ApplyOptions options;
   bool json = false;
   bool trace = false;
@@ -31,6 +33,7 @@ std::pair<std::string, size_t> parse_expectation(const std::string& text) {
 int run(Arguments& arguments) {
   if (arguments.output.empty() && !arguments.dry_run)
     throw UsageError("", "apply needs an output", "give `-o OUT`, or `--dry-run`");
+  parse_surgery(arguments.surgery, arguments.options);
   for (const std::string& each : arguments.expect) arguments.options.expect.insert(parse_expectation(each));
   if (arguments.trace) print_trace(arguments.options, arguments.json ? stderr : stdout);
   drive_progress_bar(arguments.options);
@@ -54,6 +57,13 @@ Command apply_command() {
           {"-o,--output", "OUT", "Where to save it, which may be IN", &a->output},
           {"-r,--rules", "RULES", "A .rules file or std/NAME; several run in order (default: std/optimize)", &a->rules},
           {"--skip", "RULE", "Leave this rule or pass out", &a->options.skip},
+          {"--keep", "OP|NODE", "Let no rule match this op or node; * is any text", &a->options.keep},
+          {"--shape", "X=1,3,H,W", "Give an input this shape", &a->surgery.shapes},
+          {"--dim", "DIM=SIZE", "Fix a dim (batch=1), or leave it open (batch=N, x:0=N)", &a->surgery.dims},
+          {"--inputs", "A,B", "Cut the model so that these values are its inputs", &a->options.inputs},
+          {"--outputs", "C,D", "Make these values the outputs", &a->options.outputs},
+          {"--set", "X=VALUE", "Make an input a constant", &a->surgery.set},
+          {"--rename", "OLD=NEW", "Rename a value", &a->surgery.rename},
           {"--expect", "RULE=N", "Fail unless the rule fires exactly N times", &a->expect},
           {"--verify", "", "Run each match and its replacement, and fail if they disagree", &a->options.verify},
           {"--dry-run", "", "Report, and write nothing", &a->dry_run},

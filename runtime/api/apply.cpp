@@ -9,8 +9,11 @@
 #include "runtime/api/journal.hpp"
 #include "runtime/api/progress_observer.hpp"
 #include "runtime/api/report.hpp"
+#include "runtime/api/surgery.hpp"
+#include "runtime/eval/declared.hpp"
 #include "runtime/eval/infer.hpp"
 #include "runtime/rewrite/driver.hpp"
+#include "runtime/rewrite/keeper.hpp"
 #include "runtime/rewrite/lowering.hpp"
 #include "runtime/rewrite/verify/verifier.hpp"
 #include "runtime/support/stopwatch.hpp"
@@ -120,7 +123,10 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
 
   tell_progress(options, {.stage = Progress::Stage::Rewriting});
   warn_of_newer_opset(session);
+  change_interface(session, options);
   rt::Observers observers;
+  rt::Keeper keeper(session, options.keep);
+  if (!options.keep.empty()) observers.add(keeper);
   rt::Evaluator evaluator(session, rt::lower_compound_ops);
   rt::Verifier verifier(evaluator, {});
   if (options.verify) observers.add(verifier);
@@ -130,8 +136,11 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
   if (journal.is_wanted()) observers.add(journal);
   rt::Driver driver(session,
                     {.skipped = {options.skip.begin(), options.skip.end()}, .observer = observers.unless_empty()});
-  for (const lang::Module* root : program.roots) driver.run(root->main);
+  size_t changes = 0;
+  for (const lang::Module* root : program.roots) changes += driver.run(root->main);
   rt::infer_all(session);
+  if (changes_sizes(options)) rt::declare_inferred_types(session.model);
+  if (changes > 0) rt::drop_stale_records(session.model);
   report.seconds.rewrite = watch.lap();
 
   report.fired = tally.take(driver);

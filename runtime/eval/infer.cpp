@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/eval/data.hpp"
+#include "runtime/eval/declared.hpp"
 #include "runtime/eval/infer_bodies.hpp"
 #include "runtime/eval/interpreter.hpp"
 #include "runtime/eval/operands.hpp"
@@ -16,9 +17,6 @@ namespace opgraft::rt {
 namespace {
 
 using Kind = Object::Kind;
-
-/// One stale shape makes many, and the first few say it all.
-constexpr size_t kMostWarnings = 10;
 
 uint64_t make_key(const Model& model, NodeId node, std::vector<uint32_t>& key) {
   const Node& row = model[node];
@@ -102,51 +100,20 @@ std::vector<TypeId> derive(Session& session, NodeId node) {
   return types;
 }
 
-[[noreturn]] void reject(const Model& model, NodeId node, const std::string& reason) {
-  std::string inputs;
-  for (const ValueId input : model.inputs(node)) {
-    if (!input) continue;
-    const std::string name = model[input].name.empty() ? "" : fmt::format("'{}' is ", model[input].name);
-    inputs += fmt::format("{}{}{}", inputs.empty() ? "" : ", ", name, model.types.text(model[input].type));
-  }
-  throw Error(model.path, fmt::format("{} cannot take its inputs: {}", model.describe(node), reason), inputs);
-}
-
-/// The type of an output that the file has recorded one for.
-TypeId reconcile(Session& session, NodeId node, ValueId output, TypeId inferred, uint32_t since) {
-  Model& model = session.model;
-  const TypeId recorded = model[output].type;
-  const bool has_rule = ruled_view(session, node) || is_typed_through_bodies(session, node);
-  const auto both =
-      has_rule ? fill_gaps(model.types, inferred, recorded, since) : model.types.merge(inferred, recorded);
-  if (!both && session.warnings.size() < kMostWarnings) {
-    session.warnings.push_back(
-        {.severity = Diagnostic::Severity::Warning,
-         .message = fmt::format("{} gives '{}' the type {}, but the file records {}", model.describe(node),
-                                model[output].name, model.types.text(inferred), model.types.text(recorded)),
-         .file = model.path});
-  }
-  return both.value_or(inferred);
+/// A body may be one that never runs on such inputs, so there it is only a warning, and only the first time.
+void report_contradiction(Session& session, NodeId node, const std::string& reason) {
+  Diagnostic diagnostic{.message = fmt::format("{} cannot take its inputs: {}", session.model.describe(node), reason),
+                        .hint = describe_inputs(session.model, node),
+                        .file = session.model.path};
+  if (session.model[node].graph == Model::kMain) throw Error({std::move(diagnostic)});
+  if (!session.types_are_records || is_behind_known_condition(session.model, node)) return;
+  if (std::exchange(memo_of(session).has_warned, true)) return;
+  diagnostic.severity = Diagnostic::Severity::Warning;
+  session.warnings.push_back(std::move(diagnostic));
 }
 
 void infer_graph(Session& session, GraphId graph) {
   for (const NodeId node : memo_of(session).sorter.sorted_nodes(graph)) infer(session, node);
-}
-
-/// Goes from the outside in, so that no body is typed before its inputs are.
-void infer_from_records(Session& session, const std::vector<NodeId>& order) {
-  Model& model = session.model;
-  const Override records(session.types_are_records, true);
-  // A graph that was built from text has typed nodes, but its bodies know only what they declare.
-  // And these rules may declare an op that the last ones did not.
-  for (const NodeId node : order) {
-    const ValueId first = model.output(node);
-    model[node].typed &= !model[node].has_bodies && !(first && model[first].type == TypePool::kUnknown);
-  }
-  for (const NodeId node : order) {
-    if (model[node].graph == Model::kMain) infer(session, node);
-  }
-  type_functions(session, [&](GraphId body) { infer_graph(session, body); });
 }
 
 }  // namespace
@@ -178,6 +145,16 @@ Inference infer_outputs(Session& session, NodeId node) {
   return {memo.last};
 }
 
+std::string describe_inputs(const Model& model, NodeId node) {
+  std::string text;
+  for (const ValueId input : model.inputs(node)) {
+    if (!input) continue;
+    const std::string name = model[input].name.empty() ? "" : fmt::format("'{}' is ", model[input].name);
+    text += fmt::format("{}{}{}", text.empty() ? "" : ", ", name, model.types.text(model[input].type));
+  }
+  return text;
+}
+
 void touch_readers(Model& model, ValueId value) {
   for (UseId use = model[value].first_use; use; use = model[use].next) {
     Node& reader = model[model[use].user];
@@ -197,31 +174,72 @@ void infer(Session& session, NodeId node) {
     type_body_inputs(session, node);
     for (const GraphId body : bodies_in(model.attributes(node))) infer_graph(session, body);
   }
-  model[node].typed = true;
   if (const ValueId first = model.output(node); first && model[first].stored) {
+    model[node].typed = true;
     return retype(model, first, model.types.of(model[model[first].stored].tensor));
   }
+  if (const InferenceHook* hook = memo_of(session).hook) (*hook)(node);
+  model[node].typed = true;
   session.reset_steps();
   if (is_layer(model, node) && !ruled_view(session, node)) keep_recorded_types(session, node);
   const uint32_t since = model.types.dims.fresh_count();
   const Inference inferred = infer_outputs(session, node);
-  // Any other graph may be one that never runs on such inputs.
-  if (!inferred.contradiction.empty() && model[node].graph == Model::kMain) reject(model, node, inferred.contradiction);
+  if (!inferred.contradiction.empty()) report_contradiction(session, node, inferred.contradiction);
   for (size_t i = 0; i < model[node].output_count; ++i) {
     const ValueId output = model.output(node, i);
     const TypeId type = i < inferred.types.size() ? inferred.types[i] : TypePool::kUnknown;
     if (!output || model[output].type == type) continue;
-    const bool is_record = session.types_are_records && model[output].type != TypePool::kUnknown;
+    const bool is_record = is_layer(model, node) && session.types_are_records && ruled_view(session, node);
+    const TypeId old = model[output].type;
     retype(model, output,
-           is_record ? reconcile(session, node, output, type, since)
-                     : model.types.merge(model[output].type, type).value_or(type));
+           (is_record ? fill_gaps(model.types, type, old, since) : model.types.merge(old, type)).value_or(type));
   }
+}
+
+bool has_type_rule(Session& session, NodeId node) {
+  return ruled_view(session, node) || is_typed_through_bodies(session, node);
+}
+
+void forget_inferred_types(Session& session) {
+  Model& model = session.model;
+  const auto forget = [&](ValueId value) {
+    if (value && !model[value].stored) model[value].type = outline(model.types, model[value].type);
+  };
+  for (NodeId node{0}; node.index < model.node_count(); ++node.index) {
+    if (!model[node].alive || model[node].op == Model::kSink) continue;
+    model[node].typed = false;
+    if (has_type_rule(session, node)) std::for_each(model.outputs(node).begin(), model.outputs(node).end(), forget);
+  }
+}
+
+void infer_in_order(Session& session, const std::vector<NodeId>& order, const InferenceHook& hook) {
+  TypeMemo& memo = memo_of(session);
+  const Override hooked(memo.hook, hook ? &hook : nullptr);
+  memo.renew_budget(session.model);
+  for (const NodeId node : order) {
+    if (session.model[node].graph == Model::kMain) infer(session, node);
+  }
+  type_functions(session, [&](GraphId body) { infer_graph(session, body); });
+}
+
+void infer_afresh(Session& session) {
+  Model& model = session.model;
+  std::vector<TypeId> old_types;
+  for (ValueId value{0}; value.index < model.value_count(); ++value.index) old_types.push_back(model[value].type);
+  forget_inferred_types(session);
+  const Override records(session.types_are_records, true);
+  infer_in_order(session, session.sorted_nodes(), [&](NodeId node) {
+    if (!is_layer(model, node)) return;
+    for (const ValueId output : model.outputs(node)) {
+      if (output) model[output].type = old_types[output.index];
+    }
+  });
 }
 
 std::vector<NodeId> infer_all(Session& session) {
   std::vector<NodeId> order = session.sorted_nodes();
   memo_of(session).renew_budget(session.model);
-  if (!std::exchange(session.has_inferred, true)) infer_from_records(session, order);
+  if (!std::exchange(session.has_inferred, true)) infer_from_declarations(session, order);
   for (const NodeId node : order) infer(session, node);
   return order;
 }

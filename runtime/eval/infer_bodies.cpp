@@ -1,5 +1,7 @@
 #include "runtime/eval/infer_bodies.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "runtime/eval/infer.hpp"
@@ -68,8 +70,8 @@ Types input_types(const Model& model, NodeId node) {
   return types;
 }
 
-/// The types of a graph's outputs when its inputs have these.
-Types try_graph(Session& session, GraphId graph, const Types& inputs) {
+/// The types of a graph's outputs when its inputs have these. One that `surely_runs` passes a contradiction on.
+Types try_graph(Session& session, GraphId graph, const Types& inputs, bool surely_runs = false) {
   Model& model = session.model;
   TypeMemo& memo = memo_of(session);
   const size_t count = model[graph].outputs.size();
@@ -87,6 +89,9 @@ Types try_graph(Session& session, GraphId graph, const Types& inputs) {
   for (const NodeId node : order) {
     const uint32_t since = model.types.dims.fresh_count();
     const Inference inferred = infer_outputs(session, node);
+    if (surely_runs && !inferred.contradiction.empty()) {
+      throw Contradiction{fmt::format("inside it, at {}, {}", model.describe(node), inferred.contradiction)};
+    }
     for (size_t i = 0; i < model[node].output_count; ++i) {
       const ValueId output = model.output(node, i);
       if (!output || model[output].stored) continue;
@@ -152,7 +157,7 @@ class BodyRules {
     const GraphId no = body_named(session_, view_.node, "else_branch");
     if (!yes || !no || inputs_.empty()) return {};
     if (const auto condition = only_element(inputs_[0]); condition && condition->is_constant()) {
-      return {.outputs = try_graph(session_, *condition != 0 ? yes : no, {})};
+      return {.outputs = try_graph(session_, *condition != 0 ? yes : no, {}, true)};
     }
     Types outputs = try_graph(session_, yes, {});
     const Types others = try_graph(session_, no, {});
@@ -227,7 +232,17 @@ class BodyRules {
     Run run{inputs_};
     run.body_inputs[0] = control_input(0, DType::I64, std::nullopt);
     run.body_inputs[1] = control_input(1, DType::Bool, std::vector<Dim>{1});
-    const Types results = settle(run.body_inputs, 1, carried + 1);
+    Types first_inputs = run.body_inputs;
+    first_inputs[0] = control_input(0, DType::I64, std::vector<Dim>{0});
+    Types results = settle(run.body_inputs, 1, carried + 1);
+    // What is stacked has the same shape in every iteration, and most is known about the first.
+    if (results.size() > carried + 1 && memo_of(session_).open_loops < kMaxOpenLoops) {
+      const Override open(memo_of(session_).open_loops, memo_of(session_).open_loops + 1);
+      const Types firsts = try_graph(session_, body_, first_inputs);
+      for (size_t i = carried + 1; i < results.size(); ++i) {
+        results[i] = types_.merge(results[i], firsts[i]).value_or(results[i]);
+      }
+    }
 
     const bool starts = !model_.input(view_.node, 1) || only_element(inputs_[1]) == Dim(1);
     const std::optional<Dim> most = only_element(inputs_[0]);
@@ -313,9 +328,11 @@ void collect_calls(Session& session, GraphId graph, std::vector<std::pair<NodeId
   }
 }
 
-/// Adds to what is known of an input. A declaration that cannot be right gives way.
-void learn(Model& model, ValueId input, TypeId type) {
-  retype(model, input, model.types.merge(model[input].type, type).value_or(type));
+/// Adds to what is known of an input. Exporters declare the shapes of the call that they traced, so those give way.
+void learn(Session& session, ValueId input, TypeId type) {
+  Model& model = session.model;
+  const TypeId known = session.types_are_records ? outline(model.types, model[input].type) : model[input].type;
+  retype(model, input, model.types.merge(known, type).value_or(type));
 }
 
 }  // namespace
@@ -350,7 +367,15 @@ Types infer_through_bodies(Session& session, NodeId node) {
   const Function& function = model.functions[callee->second];
   Trial trial(model);
   trial.bind_references(function.body, model.attributes(node), function.parameters);
-  return try_graph(session, function.body, input_types(model, node));
+  return try_graph(session, function.body, input_types(model, node), true);
+}
+
+bool is_behind_known_condition(const Model& model, NodeId node) {
+  for (NodeId owner = model[model[node].graph].owner; owner; owner = model[model[owner].graph].owner) {
+    const ValueId condition = model.input(owner, 0);
+    if (model.op(owner).name == "If" && condition && model.type(condition).elements) return true;
+  }
+  return false;
 }
 
 void type_body_inputs(Session& session, NodeId node) {
@@ -365,12 +390,7 @@ void type_body_inputs(Session& session, NodeId node) {
     // Inferring the node's outputs reports it.
     return;
   }
-  for (size_t i = 0; i < types.size(); ++i) {
-    const ValueId input = model[body].inputs[i].value;
-    // Exporters declare the shapes of the iteration that they traced.
-    if (session.types_are_records) retype(model, input, outline(model.types, model[input].type));
-    learn(model, input, types[i]);
-  }
+  for (size_t i = 0; i < types.size(); ++i) learn(session, model[body].inputs[i].value, types[i]);
 }
 
 void type_functions(Session& session, const std::function<void(GraphId)>& visit) {
@@ -405,8 +425,7 @@ void type_functions(Session& session, const std::function<void(GraphId)>& visit)
       const std::vector<Port> inputs = model[model.functions[index].body].inputs;
       for (size_t i = 0; i < std::min(inputs.size(), common[index].size()); ++i) {
         if (!common[index][i]) continue;
-        learn(model, inputs[i].value,
-              with_dims(model.types, common[index][i], [&](Dim) { return model.types.dims.fresh(); }));
+        learn(session, inputs[i].value, opened(model.types, common[index][i]));
       }
       visit(model.functions[index].body);
     }

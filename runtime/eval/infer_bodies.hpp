@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "runtime/eval/infer.hpp"
 #include "runtime/eval/session.hpp"
 #include "runtime/graph/order.hpp"
 
@@ -28,6 +29,9 @@ struct TypeMemo {
   std::vector<uint32_t> key;
   /// The last result that could not be remembered.
   std::vector<TypeId> last;
+  const InferenceHook* hook = nullptr;
+  /// Of a contradiction in a body.
+  bool has_warned = false;
 
   /// The index of the local function that each op calls.
   tsl::robin_map<OpId, size_t, IdHash> functions;

@@ -1,6 +1,7 @@
 #include "runtime/graph/dim.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <deque>
 #include <numeric>
 #include <unordered_map>
@@ -151,6 +152,15 @@ Interval atom_bounds(Kind kind, const std::vector<Dim>& operands) {
   return bounds;
 }
 
+/// Whether exporters write this for "some size", and so for sizes that have nothing to do with each other.
+bool is_placeholder(std::string_view name) {
+  static constexpr std::string_view kWords[] = {"",        "?",    "*",    "-1",  "any",    "dyn",
+                                                "dynamic", "none", "null", "unk", "unknown"};
+  std::string word(name);
+  std::transform(word.begin(), word.end(), word.begin(), [](unsigned char c) { return std::tolower(c); });
+  return word.starts_with("unk__") || std::find(std::begin(kWords), std::end(kWords), word) != std::end(kWords);
+}
+
 uint32_t weight_of(Dim dim) { return dim.is_constant() ? 0 : dim.terms()->weight; }
 
 /// The terms that `divisor` goes into, divided, and the rest. The rest's constant is in `[0, divisor)`.
@@ -208,7 +218,9 @@ struct DimPool::State {
     return atom;
   }
 
-  Dim fresh(Interval bounds) { return {add_atom({.bounds = bounds, .youngest = ++fresh_count}).alone, 0}; }
+  Dim fresh(Interval bounds, std::string_view name = {}) {
+    return {add_atom({.name = std::string(name), .bounds = bounds, .youngest = ++fresh_count}).alone, 0};
+  }
 
   Dim intern(Atom atom) {
     uint64_t hash = mix(hash_bytes(atom.name), static_cast<uint64_t>(atom.kind));
@@ -309,7 +321,9 @@ DimPool::DimPool() : state_(std::make_unique<State>()) {}
 DimPool::~DimPool() = default;
 
 Dim DimPool::named(std::string_view name) {
-  return name.empty() ? fresh() : state_->intern(Atom{.name = std::string(name), .bounds = {0, kMaxSize}});
+  constexpr Interval kSizes{0, kMaxSize};
+  return is_placeholder(name) ? state_->fresh(kSizes, name)
+                              : state_->intern(Atom{.name = std::string(name), .bounds = kSizes});
 }
 
 Dim DimPool::fresh() { return state_->fresh({0, kMaxSize}); }
@@ -350,7 +364,10 @@ Dim DimPool::floor_divide(Dim a, Dim b) {
   if (const auto cancelled = divide_exactly(Sum(a), split_multiples(divisor, content).first)) {
     return state_->intern(state_->quotient(*cancelled, content));
   }
-  return state_->compound(Kind::Quotient, {a, b});
+  const Sum dividend(a);
+  const int64_t common = std::gcd(std::gcd(dividend.content(), content), a.constant() % content);
+  return state_->compound(Kind::Quotient, {state_->intern(split_multiples(dividend, common).first),
+                                           state_->intern(split_multiples(divisor, common).first)});
 }
 
 Dim DimPool::modulo(Dim a, Dim b) { return b == 0 ? fresh_signed() : subtract(a, multiply(b, floor_divide(a, b))); }

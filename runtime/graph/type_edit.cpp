@@ -20,6 +20,10 @@ TypeId refreshed(TypePool& types, TypeId type, uint32_t since) {
   return with_dims(types, type, [&](Dim dim) { return dim.youngest() > since ? types.dims.fresh() : dim; });
 }
 
+TypeId opened(TypePool& types, TypeId type) {
+  return with_dims(types, type, [&](Dim) { return types.dims.fresh(); });
+}
+
 TypeId outline(TypePool& types, TypeId type) {
   const Type& whole = types[type];
   return types.intern(

@@ -14,6 +14,9 @@ TypeId with_dims(TypePool& types, TypeId type, const std::function<Dim(Dim)>& ch
 /// about in the same way, and need not have the same sizes.
 TypeId refreshed(TypePool& types, TypeId type, uint32_t since = 0);
 
+/// With a fresh symbol for every dim.
+TypeId opened(TypePool& types, TypeId type);
+
 /// The kind and the dtype alone.
 TypeId outline(TypePool& types, TypeId type);
 

@@ -27,6 +27,8 @@ struct Progress {
 struct ApplyOptions {
   /// Rules and passes to leave out.
   std::vector<std::string> skip;
+  /// Ops and nodes that no rule may match. In a name `*` stands for any text.
+  std::vector<std::string> keep;
   /// The run fails unless these rules fire exactly so often.
   std::map<std::string, size_t> expect;
   /// Runs what each rewrite matches and what it emits on the same inputs. The run fails if they disagree.

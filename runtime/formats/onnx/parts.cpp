@@ -66,7 +66,7 @@ void write_dim(Encoder& out, Dim dim) {
   out.add_message(type_proto::kDim, [&] {
     if (dim.is_constant()) {
       out.add_number(type_proto::kDimValue, dim.constant());
-    } else if (dim.youngest() == 0) {
+    } else if (dim.youngest() == 0 || !dim.name().empty()) {
       out.add_text(type_proto::kDimName, dim.name().empty() ? dim.text() : dim.name());
     }
   });

@@ -190,6 +190,21 @@ Object consumers(Session& session, Arguments a) {
   return Object::list(std::move(results));
 }
 
+/// The inputs of the node that gives the value, in whichever graph that is. Empty if no node gives it.
+Object inputs_of(Session& session, Arguments a) {
+  const NodeId node = a[0].single().is(Kind::Value) ? session.model[a[0].single().value()].producer : NodeId{};
+  std::vector<Object> inputs;
+  for (const ValueId input : node ? session.model.inputs(node) : std::vector<ValueId>()) inputs.push_back(Object::value(input));
+  return Object::list(std::move(inputs));
+}
+
+/// False for a value that is newer than the last `estimate_ranges`.
+Object fits_f16(Session& session, Arguments a) {
+  if (!a[0].single().is(Kind::Value)) expected("a graph value", a[0]);
+  const size_t index = a[0].single().value().index;
+  return Object::boolean(index < session.fits_half.size() && session.fits_half[index]);
+}
+
 /// The op that gives the value, or the one that it is a spelling of. None for an input or a stored constant.
 Object op_name(Session& session, Arguments a) {
   const NodeId node = a[0].single().is(Kind::Value) ? session.model[a[0].single().value()].producer : NodeId{};
@@ -218,6 +233,8 @@ std::vector<Builtin> graph_builtins() {
       {{"input", 2, 2}, input},
       {{"random", 1, 1}, random},
       {{"readers", 1, 1}, readers},
+{{"inputs_of", 1, 1}, inputs_of},
+{{"fits_f16", 1, 1}, fits_f16},
       {{"depends", 2, 2}, depends_on},
       {{"consumers", 1, 1}, consumers},
       {{"op_name", 1, 1}, op_name},

@@ -11,10 +11,9 @@ from bench.suites.chain import LARGE, chain_model
 
 MERGE_SIBLINGS = """
 rule merge {
-  match MatMul(x, a: const)
-  match MatMul(x, b: const)
-  match MatMul(x, c: const)
-  where all([shape(w)[1] == 2 for w in [a, b, c]])
+  match MatMul(x, a: const)  where shape(a) == [8, 2]
+  match MatMul(x, b: const)  where shape(b) == [8, 2]
+  match MatMul(x, c: const)  where shape(c) == [8, 2]
   emit Split(MatMul(x, Concat(a, b, c, axis = 1)), split = [2, 2, 2], axis = -1)
 }
 """

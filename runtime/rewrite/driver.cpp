@@ -15,6 +15,8 @@ using lang::Step;
 constexpr size_t kRecentRewrites = 256;
 /// Further readers of a replaced value wait for the next sweep, so that a rewrite's cost does not follow their number.
 constexpr size_t kMostQueuedReaders = 16;
+/// So does a reader with more inputs than this, which would else be matched again for each of them.
+constexpr size_t kMostQueuedInputs = 16;
 constexpr size_t kNodesBetweenReports = 4096;
 
 bool has_further_roots(const lang::Rule* rule) {
@@ -171,7 +173,8 @@ void Driver::queue_affected() {
     if (model_[each.fresh].stored) continue;
     size_t count = 0;
     for (UseId use = model_[each.fresh].first_use; use && count < kMostQueuedReaders; use = model_[use].next, ++count) {
-      if (model_[model_[use].user].op != Model::kSink) queue_.push_back(model_[use].user);
+      const Node& reader = model_[model_[use].user];
+ if (reader.op != Model::kSink && reader.input_count <= kMostQueuedInputs) queue_.push_back(model_[use].user);
     }
   }
 }

@@ -117,6 +117,8 @@ struct Parameter {
   /// A pattern: `T`, `ints`, `f16 | f32`, `f32[batch, 8]`.
   std::optional<Expr> type;
   std::optional<Expr> fallback;
+  /// `name "stored"`: what files call an attribute, if not `name`.
+  std::optional<Name> stored_name;
 };
 
 struct Item {

@@ -38,7 +38,8 @@ int keyword_operand(Scope& scope, OpFamily& family, const Expr& keyword) {
   if (const auto operand = family.find(keyword.text)) return static_cast<int>(*operand);
   if (family.undeclared) {
     family.operands.push_back({keyword.text, OperandKind::Other});
-    family.versions[0].places.push_back({.kind = Place::Kind::Attribute, .stored = OperandKind::Other});
+    family.versions[0].places.push_back(
+        {.kind = Place::Kind::Attribute, .stored = OperandKind::Other, .stored_name = keyword.text});
     return static_cast<int>(family.operands.size()) - 1;
   }
   std::vector<std::string_view> names;

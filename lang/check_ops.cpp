@@ -128,6 +128,7 @@ class TableBuilder {
     for (const Parameter& attribute : item.attributes) {
       Place& place = add_place(family, version, attribute);
       place.kind = Place::Kind::Attribute;
+      place.stored_name = attribute.stored_name.value_or(attribute.name).text;
       place.stored = attribute.type ? kind_of(*attribute.type) : OperandKind::Other;
       family.operands[&place - version.places.data()].kind = place.stored;
     }

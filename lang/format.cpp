@@ -206,7 +206,9 @@ class Formatter {
   Box element(const Expr& expr) { return expression(expr); }
 
   Box element(const Parameter& parameter) {
-    Box box{(parameter.variadic ? "*" : "") + written(parameter.name) + (parameter.optional ? "?" : "")};
+    Box box{(parameter.variadic ? "*" : "") + written(parameter.name)};
+    if (parameter.stored_name) box.text += " " + written(*parameter.stored_name);
+    if (parameter.optional) box.text += "?";
     if (parameter.type) add(box, join(": ", expression(*parameter.type)));
     if (parameter.fallback) add_value(box, *parameter.fallback);
     return box;

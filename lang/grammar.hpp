@@ -193,6 +193,7 @@ struct block : seq<need<open<'{'>, "`{`">, star<statement>,
 
 struct parameter : seq<sor<on<&B::variadic_parameter, mark<'*'>, need<name, "a name">>,
                            on<&B::parameter, need<name, "a name">>>,
+                       opt<on<&B::parameter_stored_name, string_name>>,
                        opt<on<&B::parameter_optional, mark<'?'>>>,
                        opt<on<&B::parameter_type, mark<':'>, pattern>>,
                        opt<on<&B::parameter_fallback, equals, expression>>> {};

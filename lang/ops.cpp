@@ -45,6 +45,13 @@ DType TypeSet::only() const {
   return std::has_single_bit(bits) ? static_cast<DType>(std::countr_zero(bits)) : DType::Unknown;
 }
 
+std::optional<uint32_t> OpVersion::find_attribute(std::string_view name) const {
+  for (uint32_t i = 0; i < places.size(); ++i) {
+    if (places[i].kind == Place::Kind::Attribute && places[i].stored_name == name) return i;
+  }
+  return std::nullopt;
+}
+
 std::optional<uint32_t> OpFamily::find(std::string_view operand) const {
   for (uint32_t i = 0; i < operands.size(); ++i) {
     if (operands[i].name == operand) return i;
@@ -59,8 +66,11 @@ const OpVersion& OpFamily::newest() const {
 }
 
 bool OpFamily::requires_operand(uint32_t operand) const {
-  const auto is_excused = [&](const OpVersion& v) { return domain.empty() && v.item->opsets.last < kOldestOpsetInUse && &v != &newest(); };
-  return std::all_of(versions.begin(), versions.end(), [&](const OpVersion& v) { return v.places[operand].required || is_excused(v); });
+  const auto is_excused = [&](const OpVersion& v) {
+    return domain.empty() && v.item->opsets.last < kOldestOpsetInUse && &v != &newest();
+  };
+  return std::all_of(versions.begin(), versions.end(),
+                     [&](const OpVersion& v) { return v.places[operand].required || is_excused(v); });
 }
 
 std::pair<std::string_view, std::string_view> split_domain(std::string_view name) {

@@ -87,6 +87,7 @@ struct Place {
   Kind kind = Kind::Nowhere;
   /// How an attribute is stored.
   OperandKind stored = OperandKind::Value;
+  std::string_view stored_name;
   bool required = false;
   uint32_t input = 0;
   TypeBound bound;
@@ -130,6 +131,8 @@ struct OpVersion {
   const Formula* type_rule = nullptr;
   const Alias* alias = nullptr;
 
+  /// The operand that this version stores as the attribute of this name.
+  std::optional<uint32_t> find_attribute(std::string_view name) const;
   bool covers(int opset) const { return item->opsets.first <= opset && opset <= item->opsets.last; }
 };
 

@@ -93,6 +93,7 @@ class TreeBuilder {
   void rule_variable() { rule_.variable = name_; }
   void rule_ops() { rule_.ops = pop(); }
   void op_other() { op_.others.push_back(name_); }
+  void parameter_stored_name() { parameters_.back().stored_name = name_; }
   void op_stored_name() { op_.stored_name = name_; }
   void op_type_variables() { op_.type_variables = take(parameters_); }
   void op_inputs() { op_.inputs = take(parameters_); }

@@ -125,8 +125,8 @@ class Merger {
     Attributes attributes;
     for (const Attribute& attribute : model_.attributes(node)) {
       session_.reset_steps();
-      const std::optional<uint32_t> operand = view.family().find(attribute.name);
-      if (operand && !is_foreign(view, attribute) && is_at_default(session_, view, *operand)) continue;
+      const std::optional<uint32_t> operand = view.version->find_attribute(attribute.name);
+      if (operand && is_at_default(session_, view, *operand)) continue;
       const bool lives_in_notes = std::holds_alternative<std::monostate>(attribute.data);
       attributes.push_back({attribute.name, attribute.data, lives_in_notes ? attribute.notes : NotesId{}});
     }

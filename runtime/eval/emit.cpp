@@ -158,7 +158,7 @@ class NodeBuilder {
     }
     const std::string_view name = call_.family->operands[operand].name;
     try {
-      if (place.kind == Place::Kind::Attribute) return add_attribute(name, given, place.stored, operand);
+      if (place.kind == Place::Kind::Attribute) return add_attribute(place.stored_name, given, place.stored, operand);
       if (!call_.family->variadic || operand != call_.family->fixed()) return place_input(operand, place.input, given);
       for (size_t i = 0; i < given.items().size(); ++i) {
         if (!place_input(operand, place.input + i, given.items()[i])) return false;

@@ -100,7 +100,7 @@ Object written_operand(Session& session, View view, uint32_t operand) {
   const Place& place = view.version->places[operand];
   const lang::OpFamily& family = *view.version->family;
   if (place.kind == Place::Kind::Attribute) {
-    const Attribute* attribute = find_attribute(model.attributes(view.node), family.operands[operand].name);
+    const Attribute* attribute = find_attribute(model.attributes(view.node), place.stored_name);
     Object written = attribute != nullptr ? from_attribute(*attribute) : Object::none();
     // ONNX's number for "no element type" leaves the choice to the default.
     const bool names_no_type =
@@ -178,10 +178,7 @@ bool is_at_default(Session& session, View view, uint32_t operand) {
          equal(session, default_operand(session, view, operand), evaluate(session, *usual, view)) == true;
 }
 
-bool is_foreign(View view, const Attribute& attribute) {
-  const std::optional<uint32_t> operand = view.version->family->find(attribute.name);
-  return !operand || view.version->places[*operand].kind != Place::Kind::Attribute;
-}
+bool is_foreign(View view, const Attribute& attribute) { return !view.version->find_attribute(attribute.name); }
 
 Object evaluate(Session& session, const lang::Formula& formula, const lang::OpFamily& family,
                 const OperandSource& operands) {

@@ -113,6 +113,8 @@ def attribute_text(schema: OpSchema, attribute: OpSchema.Attribute) -> str:
     default = literal(helper.get_attribute_value(attribute.default_value)) if attribute.default_value.type else None
     for key in [(schema.name, name), (schema.name, name, schema.since_version)]:
         default = DEFAULTS.get(key, default)
+    if name != attribute.name:
+        name += f' "{attribute.name}"'
     if default is not None:
         return f"{name}: {kind} = {default}"
     return f"{name}{'' if attribute.required else '?'}: {kind}"

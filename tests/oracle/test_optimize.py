@@ -8,7 +8,7 @@ import pytest
 from onnxruntime.capi import onnxruntime_pybind11_state as failures
 
 from random_graphs import random_model
-from support import assert_close, op_counts, opgraft, session
+from support import apply, assert_close, assert_same_outputs, op_counts, opgraft, session
 
 SEEDS = range(*map(int, os.environ.get("OPGRAFT_SEEDS", "0:250").split(":")))
 SIZES = [{"n": 3, "m": 2}, {"n": 1, "m": 5}, {"n": 0, "m": 4}]
@@ -50,3 +50,17 @@ def test_a_random_graph_keeps_its_results_and_settles(seed, tmp_path):
     assert op_counts(after).total() <= op_counts(before).total()
     opgraft("apply", once, "-o", twice)
     assert twice.read_bytes() == once.read_bytes()
+
+
+def test_attributes_that_a_later_opset_renamed_keep_their_old_names():
+    before = onnx.parser.parse_model("""
+        <ir_version: 6, opset_import: ["" : 9]>
+        renamed (float[2] x) => (float[4] padded, float[2] largest) <float[2] c = {1, 2}> {
+            once = Pad<pads = [1, 0], value = 7.0>(x)
+            padded = Pad<pads = [1, 0], value = 7.0>(once)
+            longer = Pad<pads = [1, 0], value = 5.0>(c)
+            largest, where = TopK<k = 2>(longer)
+        }""")
+    after = apply(before, "std/optimize")
+    assert op_counts(after) == {"Pad": 1}
+    assert_same_outputs(before, after)

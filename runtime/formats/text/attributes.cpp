@@ -160,7 +160,7 @@ std::optional<Attribute::Data> LiteralReader::list(const Expr& value, const Op& 
 std::optional<Attribute> LiteralReader::attribute(std::string_view name, Expr& value, const Op& op,
                                                   const lang::OpVersion* version) {
   Noted noted(value);
-  const auto operand = version == nullptr ? std::nullopt : version->family->find(name);
+  const auto operand = version == nullptr ? std::nullopt : version->find_attribute(name);
   const OperandKind kind = operand ? version->places[*operand].stored : OperandKind::Other;
   std::optional<Attribute::Data> data =
       noted.expr.kind == Kind::List ? list(noted.expr, op, kind) : single(noted.expr, op, kind == OperandKind::Float);

@@ -52,10 +52,10 @@ bool is_present(const std::vector<bool>& list, size_t index) { return index < li
 bool operands_fit(const lang::OpVersion& version, const Outline& node) {
   std::vector<bool> given(version.places.size());
   for (const Attribute& attribute : node.attributes) {
-    const auto operand = version.family->find(attribute.name);
+    const auto operand = version.find_attribute(attribute.name);
     if (!operand || given[*operand]) return false;
     const Place& place = version.places[*operand];
-    if (place.kind != Place::Kind::Attribute || !can_hold(place.stored, attribute.data)) return false;
+    if (!can_hold(place.stored, attribute.data)) return false;
     given[*operand] = true;
   }
   for (size_t i = 0; i < given.size(); ++i) {

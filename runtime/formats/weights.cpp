@@ -11,7 +11,8 @@ namespace {
 
 /// Less than this is not worth starting a thread for.
 constexpr uint64_t kBytesPerThread = 4U << 20U;
-constexpr unsigned kMaxThreads = 8;
+/// Each thread's allocator holds on to the memory of a tensor or two.
+constexpr unsigned kMaxThreads = 4;
 /// Tensors are worked on together only while their sizes add up to no more than this.
 constexpr uint64_t kBytesInFlight = 64U << 20U;
 

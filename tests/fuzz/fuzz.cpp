@@ -36,29 +36,34 @@ std::string put_pair(std::string_view text_name, std::string_view weights_name, 
   return put(text_name, bytes.substr(0, zero));
 }
 
-template <typename Redo>
-void require_same(const std::string& first, Redo redo) {
+/// For work on our own output.
+template <typename Work>
+std::string without_error(Work work) {
   try {
-    if (const std::string second = redo(); second != first)
-      throw std::logic_error(fmt::format("the output changed from\n{}\nto\n{}", first, second));
+    return work();
   } catch (const Error& error) {
     throw std::logic_error(fmt::format("the output is refused: {}", error.what()));
   }
 }
 
-std::string save_in(const std::string& folder, Model& model, const std::string& name) {
-  fs::create_directory(scratch() / folder);
-  std::string path = scratch() / folder / name;
-  model.save(path);
-  return path;
+void require_same(const std::string& first, const std::string& second) {
+  if (first != second) throw std::logic_error(fmt::format("the output changed from\n{}\nto\n{}", first, second));
 }
 
 void require_round_trip(Model& model, const std::string& name) {
-  const std::string saved = save_in("first", model, name);
-  require_same(read_file(saved), [&] {
-    Model again = Model::load(saved);
-    return read_file(save_in("second", again, name));
-  });
+  const std::string path = scratch() / name;
+  const auto save_again = [&] {
+    Model again = Model::load(path);
+    fs::remove(path);
+    fs::remove(path + ".data");
+    fs::remove(scratch() / "out.bin");
+    again.save(path);
+    return read_file(path);
+  };
+  model.save(path);
+  // An IR may list a tensor's names in two places that disagree, and the next save settles their order.
+  const std::string first = name.ends_with(".xml") ? without_error(save_again) : read_file(path);
+  require_same(first, without_error(save_again));
 }
 
 /// Without an `output`, the format has no writer, or is text.
@@ -76,7 +81,7 @@ void fuzz_model(const std::string& path, const std::string& output = {}) {
 
 void fuzz_rules(std::string_view bytes) {
   const std::string formatted = lang::format_source({"in.rules", std::string(bytes)});
-  require_same(formatted, [&] { return lang::format_source({"out.rules", formatted}); });
+  require_same(formatted, without_error([&] { return lang::format_source({"out.rules", formatted}); }));
   const std::string path = put("in.rules", bytes);
   run_tests(path);
   check_rules(path);

@@ -117,16 +117,7 @@ Tensors tensor_scatter(const Call& call) {
   return {overwritten(call.input(0), positions, call.input(1))};
 }
 
-Tensors where(const Call& call) {
-  const Integers steps = count_up(extent(call.shape(), 0));
-  const Integers chosen = indices_in(expand(call.input(0), call.shape()));
-  Integers positions = View::broadcasting(call.input(1).shape(), call.shape()).simplified().positions(steps);
-  const Integers otherwise = View::broadcasting(call.input(2).shape(), call.shape()).simplified().positions(steps);
-  for (size_t i = 0; i < steps.size(); ++i) {
-    if (chosen[i] == 0) positions[i] = call.input(1).count() + otherwise[i];
-  }
-  return {take_from_either(call.input(1), call.input(2), std::move(positions), call.shape())};
-}
+Tensors where(const Call& call) { return {select(call.input(0), call.input(1), call.input(2), call.shape())}; }
 
 Tensors one_hot(const Call& call) {
   const Integers indices = indices_in(call.input(0));

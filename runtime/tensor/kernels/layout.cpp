@@ -331,6 +331,21 @@ Tensor take_from_either(const Tensor& first, const Tensor& second, Integers posi
   return take(both, std::move(positions), shape);
 }
 
+Tensor select(const Tensor& mask, const Tensor& chosen, const Tensor& otherwise, const Shape& shape) {
+  require(mask.dtype() == DType::Bool && chosen.dtype() == otherwise.dtype(), "its operands have the wrong types");
+  const Tensor sides[] = {expand(otherwise, shape), expand(chosen, shape)};
+  const Bytes flags = expand(mask, shape).bytes();
+  const size_t width = cell_width(chosen.dtype());
+  const Buffer result = cells_for(chosen.dtype(), shape);
+  // One side is in memory at a time.
+  cells_of(sides[0]).view().copy(result.data(), result.size());
+  const Bytes cells = cells_of(sides[1]);
+  for (size_t i = 0; i < flags.size; ++i) {
+    if (flags.view()[i] != 0) std::memcpy(result.data() + i * width, cells.data.get() + i * width, width);
+  }
+  return from_cells(chosen.dtype(), shape, result);
+}
+
 Tensor zero(DType dtype) {
   if (dtype == DType::String) return Tensor::from_strings({}, {""});
   return Tensor::from_bytes(dtype, {}, Bytes::copy_of(std::string(cell_width(dtype), '\0')));

@@ -38,6 +38,8 @@ Tensor take_along(const Tensor& source, size_t axis, Integers indices);
 Tensor take(const Tensor& source, Integers positions, const Shape& shape);
 /// The same, where the positions go on from the end of `first` into `second`.
 Tensor take_from_either(const Tensor& first, const Tensor& second, Integers positions, const Shape& shape);
+/// `chosen` where `mask` is true and `otherwise` elsewhere, each broadcast to `shape`.
+Tensor select(const Tensor& mask, const Tensor& chosen, const Tensor& otherwise, const Shape& shape);
 /// A scalar whose bits are all clear, or the empty string.
 Tensor zero(DType dtype);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/tensor/kernels/layout.hpp"
+#include "runtime/tensor/storage.hpp"
 
 namespace opgraft::rt::kernels {
 namespace {
@@ -47,31 +48,28 @@ Tensors range(const Call& call) {
   return {exact_tensor(call.dtype(), call.shape(), numbers)};
 }
 
-/// For each element of a stack of matrices, how far it is to the right of the main diagonal.
-Integers diagonals(const Shape& shape) {
+/// A mask for a stack of matrices, true where `holds` accepts an element's distance to the right of the main diagonal.
+template <typename Test>
+Tensor diagonal_mask(const Shape& shape, Test holds) {
   require(shape.size() >= 2, "its input is no matrix");
-  const int64_t rows = shape[shape.size() - 2];
-  Integers offsets = count_up(extent(shape, 0));
-  for (int64_t& at : offsets) at = at % shape.back() - at / shape.back() % rows;
-  return offsets;
+  const Shape matrix(shape.end() - 2, shape.end());
+  const Buffer mask(affordable_count(matrix, DType::Bool));
+  for (int64_t at = 0; at < static_cast<int64_t>(mask.size()); ++at)
+    mask.data<bool>()[at] = holds(at % matrix[1] - at / matrix[1]);
+  return Tensor::from_bytes(DType::Bool, matrix, mask.share());
 }
 
 Tensors eye_like(const Call& call) {
-  const int64_t k = call.integer("k");
-  Integers ones = diagonals(call.shape());
-  for (int64_t& diagonal : ones) diagonal = static_cast<int64_t>(diagonal == k);
-  return {take(exact_tensor(call.dtype(), {2}, {0, 1}), std::move(ones), call.shape())};
+  const Tensor mask = diagonal_mask(call.shape(), [k = call.integer("k")](int64_t diagonal) { return diagonal == k; });
+  return {select(mask, exact_tensor(call.dtype(), {}, {1}), exact_tensor(call.dtype(), {}, {0}), call.shape())};
 }
 
 Tensors trilu(const Call& call) {
   const Tensor& x = call.input();
   const int64_t k = call.has("k") ? call.integer("k") : 0;
   const bool upper = call.flag("upper");
-  Integers positions = diagonals(x.shape());
-  for (int64_t i = 0; i < x.count(); ++i) {
-    positions[i] = (upper ? positions[i] >= k : positions[i] <= k) ? i : x.count();
-  }
-  return {take_from_either(x, zero(x.dtype()), std::move(positions), x.shape())};
+  const Tensor mask = diagonal_mask(x.shape(), [&](int64_t diagonal) { return upper ? diagonal >= k : diagonal <= k; });
+  return {select(mask, x, zero(x.dtype()), x.shape())};
 }
 
 /// The axes that the operand `axes` names, or else the first `count`.

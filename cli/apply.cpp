@@ -56,6 +56,7 @@ Command apply_command() {
           {"input", "IN", "The model; the format follows the ending", &a->input, true},
           {"-o,--output", "OUT", "Where to save it, which may be IN", &a->output},
           {"-r,--rules", "RULES", "A .rules file or std/NAME; several run in order (default: std/optimize)", &a->rules},
+          {"--opset", "N", "First move the model up or down to this ONNX opset", &a->options.opset},
           {"--skip", "RULE", "Leave this rule or pass out", &a->options.skip},
           {"--keep", "OP|NODE", "Let no rule match this op or node; * is any text", &a->options.keep},
           {"--shape", "X=1,3,H,W", "Give an input this shape", &a->surgery.shapes},

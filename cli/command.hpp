@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -24,7 +25,7 @@ struct Option {
   std::string value;
   std::string help;
   /// A bool is a flag, and a vector may be given several times.
-  std::variant<bool*, int*, std::string*, std::vector<std::string>*> target;
+  std::variant<bool*, int*, std::optional<int>*, std::string*, std::vector<std::string>*> target;
   bool required = false;
 };
 

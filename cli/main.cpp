@@ -20,6 +20,8 @@ void add_option(CLI::App& app, const Option& option) {
   CLI::Option* added = nullptr;
   if (int* const* number = std::get_if<int*>(&option.target)) {
     added = app.add_option(option.names, **number, option.help);
+  } else if (std::optional<int>* const* maybe = std::get_if<std::optional<int>*>(&option.target)) {
+    added = app.add_option(option.names, **maybe, option.help);
   } else if (std::string* const* text = std::get_if<std::string*>(&option.target)) {
     added = app.add_option(option.names, **text, option.help);
   } else {

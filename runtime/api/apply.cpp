@@ -15,6 +15,7 @@
 #include "runtime/rewrite/driver.hpp"
 #include "runtime/rewrite/keeper.hpp"
 #include "runtime/rewrite/lowering.hpp"
+#include "runtime/rewrite/opset.hpp"
 #include "runtime/rewrite/verify/verifier.hpp"
 #include "runtime/support/stopwatch.hpp"
 #include "runtime/support/suggest.hpp"
@@ -99,7 +100,7 @@ void check_expectations(const rt::Model& model, const Report& report, const Appl
 }
 
 void warn_of_newer_opset(rt::Session& session) {
-  const int newest = session.family("Identity").newest().item->opsets.last;
+  const int newest = rt::newest_opset(session);
   if (session.model.opset("") <= newest) return;
   session.warnings.push_back(
       {.severity = Diagnostic::Severity::Warning,
@@ -107,6 +108,19 @@ void warn_of_newer_opset(rt::Session& session) {
            fmt::format("opset {} is newer than the op table, which ends at {}, so standard ops are left as they are",
                        session.model.opset(""), newest),
        .file = session.model.path});
+}
+
+/// A model of another framework has a standard opset to move only once the rules have converted it.
+size_t run_rules(rt::Session& session, rt::Driver& driver, std::optional<int> opset) {
+  if (opset && (*opset < rt::kOldestOpset || *opset > rt::newest_opset(session))) {
+    throw UsageError("", fmt::format("there is no moving to opset {}", *opset),
+                     fmt::format("choose one from {} to {}", rt::kOldestOpset, rt::newest_opset(session)));
+  }
+  const bool moves_first = session.model.opset("") != 0;
+  size_t changes = opset && moves_first ? driver.move_to_opset(*opset) : 0;
+  for (const lang::Module* root : session.program.roots) changes += driver.run(root->main);
+  if (opset && session.model.opset("") != *opset) changes += driver.move_to_opset(*opset);
+  return changes;
 }
 
 }  // namespace
@@ -136,8 +150,7 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
   if (journal.is_wanted()) observers.add(journal);
   rt::Driver driver(session,
                     {.skipped = {options.skip.begin(), options.skip.end()}, .observer = observers.unless_empty()});
-  size_t changes = 0;
-  for (const lang::Module* root : program.roots) changes += driver.run(root->main);
+  const size_t changes = run_rules(session, driver, options.opset);
   rt::infer_all(session);
   if (changes_sizes(options)) rt::declare_inferred_types(session.model);
   if (changes > 0) rt::drop_stale_records(session.model);

@@ -166,6 +166,9 @@ Object depends_on(Session& session, Arguments a) {
                          depends(session.model, value.value(), source.value()));
 }
 
+/// The standard opset that ops are emitted in, or 0.
+Object opset(Session& session, Arguments /*a*/) { return Object::integer(session.opset("")); }
+
 /// How many times nodes and outputs read the value.
 Object readers(Session& session, Arguments a) {
   if (!a[0].is(Kind::Value)) return Object::integer(1);
@@ -232,6 +235,7 @@ std::vector<Builtin> graph_builtins() {
       {{"inline", 1, lang::NativeSignature::kAny}, inlined},
       {{"input", 2, 2}, input},
       {{"random", 1, 1}, random},
+      {{"opset", 0, 0}, opset},
       {{"readers", 1, 1}, readers},
 {{"inputs_of", 1, 1}, inputs_of},
 {{"fits_f16", 1, 1}, fits_f16},

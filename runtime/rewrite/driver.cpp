@@ -6,6 +6,7 @@
 
 #include "runtime/eval/infer.hpp"
 #include "runtime/rewrite/opset.hpp"
+#include "runtime/rewrite/respell.hpp"
 
 namespace opgraft::rt {
 namespace {
@@ -42,14 +43,9 @@ size_t Driver::run(const Step& step, bool repeats) {
     case Step::Kind::Sweep: return run_rules(step, repeats);
     case Step::Kind::Pass: return run_pass(step.number);
     case Step::Kind::Repeat: return repeat(step);
-    case Step::Kind::Opset: {
-      const bool moves = model_.opset("") != step.number;
-      const Override moving(is_moving_, true);
-      begin_move(session_, step.number);
-      const size_t changes = repeat(step);
-      finish_move(session_);
-      return changes + (moves ? 1 : 0);
-    }
+    case Step::Kind::Opset:
+      if (options_.move != nullptr) lang::fail(step.span, "an `opset` step cannot run inside another");
+      return move_to_opset(step.number, step);
     default: {
       size_t changes = 0;
       for (const Step& each : step.steps) changes += run(each, false);
@@ -58,11 +54,20 @@ size_t Driver::run(const Step& step, bool repeats) {
   }
 }
 
-void Driver::move_to_opset(int opset, const Step& step) {
-  const Override moving(is_moving_, true);
-  begin_move(session_, opset);
-  if (!respell_nodes(session_).empty()) run(step, false);
-  finish_move(session_);
+size_t Driver::move_to_opset(int opset, const Step& own) {
+  const int from = model_.opset("");
+  const int newest = newest_opset(session_);
+  if (from == 0) throw Error(model_.path, "the model does not use the standard opset, so it cannot move to another");
+  if (opset < kOldestOpset || opset > newest || from > newest) {
+    throw Error(model_.path, fmt::format("cannot move from opset {} to {}: models move between opsets {} and {}", from,
+                                         opset, kOldestOpset, newest));
+  }
+  infer_all(session_);
+  Move move(session_, opset);
+  const Override moving(options_.move, &move);
+  const size_t changes = repeat(own) + (from == opset ? 0 : 1);
+  for (const auto& [rule, count] : finish_move(session_, from, options_)) fired_[rule] += count;
+  return changes;
 }
 
 /// Goes round the steps until each has seen the graph as it ends up.
@@ -123,7 +128,7 @@ size_t Driver::sweep(RuleIndex& index, bool needs_positions, bool repeats) {
 }
 
 bool Driver::visit(RuleIndex& index, NodeId node) {
-  if (!model_[node].alive || (is_moving_ && !is_unmoved(model_, node))) return false;
+  if (!model_[node].alive || (options_.move != nullptr && !options_.move->is_waiting(node))) return false;
   for (const lang::Rule* rule : index.rules_at(node)) {
     if (!model_[node].typed) infer(session_, node);
     const bool fires = try_rule(*rule, node);
@@ -147,8 +152,9 @@ bool Driver::try_rule(const lang::Rule& rule, NodeId node) {
   try {
     if (attempt_.run(rule, node)) return true;
     if (attempt_.missing_op() != nullptr) blocked_[{&rule, attempt_.missing_op()}].insert(node);
-  } catch (const RuleError&) {
-    throw;
+  } catch (const RuleError& error) {
+    if (options_.move == nullptr || rule.module->library_name.empty()) throw;
+    options_.move->refuse(node, error.diagnostics().front().message);
   } catch (const Error& error) {
     std::vector<Diagnostic> diagnostics = error.diagnostics();
     if (diagnostics.front().line == 0) throw;

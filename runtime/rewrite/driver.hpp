@@ -23,12 +23,17 @@ constexpr size_t kNodesPerNode = 100;
 /// The most rounds of a `repeat` with several steps, and the most sweeps of one set of rules.
 constexpr size_t kMaxRounds = 1000;
 
+class Move;
+using RuleCounts = std::unordered_map<const lang::Rule*, size_t>;
+
 struct RunOptions {
   /// The names of rules and passes to leave out.
   std::set<std::string, std::less<>> skipped;
   Observer* observer = nullptr;
   /// If false, a library rule that fails as it runs is skipped at that node, with a warning.
   bool is_strict = false;
+  /// While the model moves to another opset, only the nodes that wait are roots.
+  Move* move = nullptr;
 };
 
 /// Runs pipelines on the session's model, and keeps count.
@@ -38,10 +43,10 @@ class Driver {
 
   /// Returns how many changes it made.
   size_t run(const lang::Step& step) { return run(step, false); }
-  /// Moves the model to `opset`, running `step` on the nodes that the engine cannot respell by itself.
-  void move_to_opset(int opset, const lang::Step& step);
+  /// Moves the model to `opset`: by the steps in `own` as far as they go, and then by the library's rules.
+  size_t move_to_opset(int opset, const lang::Step& own = {});
 
-  const std::unordered_map<const lang::Rule*, size_t>& fired() const { return fired_; }
+  const RuleCounts& fired() const { return fired_; }
   /// By the pass's index.
   const std::vector<size_t>& pass_changes() const { return pass_changes_; }
   /// For a rule and an op that the opset lacks, the nodes at which only that stopped it. Some may have died since.
@@ -68,15 +73,14 @@ class Driver {
   Attempt attempt_;
   Committer committer_;
   std::vector<NodeId> queue_;
-  /// During an `opset` step, only old nodes are roots.
-  bool is_moving_ = false;
+
   size_t budget_;
   size_t rewrites_ = 0;
   size_t step_budget_ = session_.steps() + kStepAllowance + kStepsPerNode * model_.node_count();
   size_t node_budget_ = kNodeAllowance + kNodesPerNode * model_.node_count();
   /// The latest rewrites, as a ring.
   std::vector<const lang::Rule*> recent_;
-  std::unordered_map<const lang::Rule*, size_t> fired_;
+  RuleCounts fired_;
   std::vector<size_t> pass_changes_;
   std::map<std::pair<const lang::Rule*, const lang::OpFamily*>, std::set<NodeId>> blocked_;
   std::set<const lang::RuleItem*> faulty_;

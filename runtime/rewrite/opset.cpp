@@ -2,128 +2,93 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <set>
 
-#include "runtime/eval/emit.hpp"
-#include "runtime/eval/infer.hpp"
-#include "runtime/eval/operands.hpp"
-#include "runtime/eval/operators.hpp"
-#include "runtime/rewrite/commit.hpp"
+#include "runtime/graph/notes.hpp"
+#include "runtime/rewrite/natives.hpp"
+#include "runtime/rewrite/respell.hpp"
 
 namespace opgraft::rt {
 namespace {
 
-void set_version(Model& model, NodeId node, int version) {
-  Op op = model.op(node);
-  op.version = version;
-  model[node].op = model.intern(op);
+std::unique_ptr<const lang::Program> compile_library(lang::Request request) {
+  declare_natives(standard_natives(), request);
+  return lang::compile(request);
 }
 
-/// The node's operands, with those written out whose default is another in `target`.
-OpCall call_of(Session& session, View view, const lang::OpVersion& target) {
-  OpCall call(view.family(), {});
-  call.outputs = session.model[view.node].output_count;
-  for (uint32_t i = 0; i < call.operands.size(); ++i) {
-    call.operands[i] = written_operand(session, view, i);
-    const lang::Formula* after = target.places[i].fallback;
-    if (!call.operands[i].is_none() || view.version->places[i].fallback == after) continue;
-    Object before = default_operand(session, view, i);
-    if (after == nullptr || equal(session, before, evaluate(session, *after, view)) != true)
-      call.operands[i] = std::move(before);
+/// The first root has an `opset` step for each opset that means something else than the one before it on the way.
+/// The steps of any other root are for the nodes that an opset cannot spell.
+const lang::Program& rules_for(bool is_upwards) {
+  if (is_upwards) {
+    static const auto up = compile_library({.roots = {{"std/opset/up"}}});
+    return *up;
   }
-  for (const Attribute& attribute : session.model.attributes(view.node)) {
-    if (is_foreign(view, attribute)) call.extra.emplace_back(attribute.name, Object::opaque(attribute));
-  }
-  return call;
+  static const auto down = compile_library({.roots = {{"std/opset/down"}, {"std/opset/missing"}}});
+  return *down;
 }
 
-/// Why the node cannot move, or "" once it has.
-std::string respell(Session& session, Committer& committer, NodeId node) {
-  Model& model = session.model;
-  const int opset = model.opset("");
-  const View view = own_view(session, node);
-  if (!view) return "the op table does not have it";
-  const std::vector<lang::OpVersion>& versions = view.family().versions;
-  const auto target = std::find_if(versions.begin(), versions.end(), [&](const auto& v) { return v.covers(opset); });
-  if (target == versions.end())
-    return describe(session, {.reason = Refusal::Reason::NotInOpset, .family = &view.family()});
-  if (&*target == view.version) {
-    set_version(model, node, 0);
-    return {};
+/// Moves the model to a neighbouring opset. Returns the nodes that stay behind.
+std::map<NodeId, std::string> step_to(Session& session, int opset, RunOptions options, RuleCounts& fired) {
+  Move move(session, opset);
+  options.move = &move;
+  Driver driver(session, std::move(options));
+  const std::span roots = session.program.roots;
+  for (const lang::Step& change : roots.front()->main.steps) {
+    if (change.number == opset) driver.run({.kind = lang::Step::Kind::Repeat, .steps = change.steps});
   }
-  const Match match{.roots = {{node}}, .mark = model.mark()};
-  Site site{.graph = model[node].graph, .before = node};
-  const Override at_node(session.site, &site);
-  session.reset_steps();
-  session.refusal = {};
-  const Object result =
-      at(view.version->item->name.span, [&] { return emit_op(session, call_of(session, view, *target), {}); });
-  std::string reason = result.is_unknown() ? describe(session, session.refusal) : "";
-  const std::span<const Object> outputs = result.is(Object::Kind::List) ? result.items() : std::span(&result, 1);
-  Rewrite rewrite;
-  for (size_t i = 0; i < model[node].output_count && reason.empty(); ++i) {
-    const ValueId old = model.output(node, i);
-    if (old && i < outputs.size() && !outputs[i].is_none()) {
-      rewrite.replacements.push_back({old, outputs[i].value()});
-    } else if (old && model.is_read(old)) {
-      reason = fmt::format("it has no output {} in opset {}", i, opset);
-    }
+  bool is_done = move.respell();
+  for (const lang::Module* root : roots.subspan(1)) {
+    for (const lang::Step& remedy : root->main.steps) is_done = is_done || (driver.run(remedy) > 0 && move.respell());
   }
-  reason.empty() ? committer.commit(match, rewrite) : model.roll_back(match.mark);
-  return reason;
+  for (const auto& [rule, count] : driver.fired()) fired[rule] += count;
+  return move.left_behind();
+}
+
+/// Leaves the IR version to the writer, which takes the oldest that has the opset.
+void forget_ir_version(Model& model) {
+  Notes notes = model[model.model_notes];
+  std::erase_if(notes, [](const auto& note) { return note.first == kIrVersionNote; });
+  model.model_notes = model.intern(std::move(notes));
+  // IR 3 lists every constant as an input, which in a later version would make it a mere default.
+  for (GraphId graph{0}; graph.index < model.graph_count(); ++graph.index) {
+    std::erase_if(model[graph].inputs, [&](const Port& port) { return model[port.value].kind != Value::Kind::Input; });
+  }
 }
 
 }  // namespace
 
-void begin_move(Session& session, int opset) {
+int newest_opset(const Session& session) { return session.family("Identity").newest().item->opsets.last; }
+
+RuleCounts finish_move(Session& session, int from, RunOptions options) {
   Model& model = session.model;
-  const int old = model.opset("");
-  if (old == 0) throw Error(model.path, "the model does not use the standard opset, so it cannot move to another");
-  for (const NodeId node : infer_all(session)) {
-    if (model.op(node).domain.empty()) set_version(model, node, old);
-  }
-  const auto move = [&](std::vector<Opset>& opsets) {
-    for (Opset& each : opsets) each.version = each.domain.empty() ? opset : each.version;
-  };
-  move(model.opsets);
-  for (Function& function : model.functions) move(function.opsets);
-  session.forget_ops();
-}
-
-bool is_unmoved(const Model& model, NodeId node) {
-  return model.op(node).version != 0 && model.op(node).domain.empty();
-}
-
-std::vector<std::pair<NodeId, std::string>> respell_nodes(Session& session) {
-  const Model& model = session.model;
-  Committer committer(session);
-  std::vector<std::pair<NodeId, std::string>> stuck;
-  for (const NodeId node : infer_all(session)) {
-    if (!model[node].alive || !is_unmoved(model, node)) continue;
-    // Respelling a node copies its bodies, so it waits until they have moved.
-    const auto is_inside = [&](const auto& other) { return model[model[other.first].graph].owner == node; };
-    if (model[node].has_bodies && std::any_of(stuck.begin(), stuck.end(), is_inside)) {
-      stuck.emplace_back(node, "an op in its body cannot");
-    } else if (std::string reason = respell(session, committer, node); !reason.empty()) {
-      stuck.emplace_back(node, std::move(reason));
+  const int target = model.opset("");
+  // Going back pins what has arrived already, which the steps then leave alone.
+  const Move back(session, from);
+  RuleCounts fired;
+  if (from != target) {
+    Session library(rules_for(from < target), standard_natives(), model);
+    library.has_inferred = true;
+    options.skipped.clear();
+    std::vector<Diagnostic> errors;
+    std::set<std::string> named;
+    for (int opset = from; opset != target;) {
+      opset += from < target ? 1 : -1;
+      for (const auto& [node, reason] : step_to(library, opset, options, fired)) {
+        if (!named.insert(model.op(node).name + reason).second) continue;
+        errors.push_back(
+            {.message = fmt::format("{} cannot move to opset {}: {}", model.describe(node), target, reason),
+             .file = model.path});
+      }
     }
+    if (!errors.empty()) throw Error(std::move(errors));
+    session.warnings.insert(session.warnings.end(), library.warnings.begin(), library.warnings.end());
+    forget_ir_version(model);
+    // The library does not know the types of other domains' ops.
+    for (NodeId node{0}; node.index < model.node_count(); ++node.index)
+      model[node].typed &= model.op(node).domain.empty();
   }
-  std::erase_if(stuck, [&](const auto& each) { return !model[each.first].alive; });
-  return stuck;
-}
-
-void finish_move(Session& session) {
-  const Model& model = session.model;
-  std::vector<Diagnostic> errors;
-  std::set<std::string> reasons;
-  for (const auto& [node, reason] : respell_nodes(session)) {
-    if (!reasons.insert(model.op(node).name + reason).second) continue;
-    errors.push_back(
-        {.message = fmt::format("{} cannot move to opset {}: {}", model.describe(node), model.opset(""), reason),
-         .file = model.path});
-  }
-  if (!errors.empty()) throw Error(std::move(errors));
+  unpin_ops(session);
+  return fired;
 }
 
 }  // namespace opgraft::rt

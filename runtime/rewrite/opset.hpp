@@ -1,22 +1,18 @@
 #pragma once
 
-#include "runtime/eval/session.hpp"
+#include "runtime/rewrite/driver.hpp"
 
-/// Moving a model to another standard opset. In between, each old node's op names the opset that it came from, so
-/// that patterns see the old opset while `emit` builds the new.
+/// Moving a model to another standard opset.
 namespace opgraft::rt {
 
-/// Pins the nodes to their opset, and makes the model import `opset`.
-void begin_move(Session& session, int opset);
+/// Older opsets broadcast by other rules.
+constexpr int kOldestOpset = 7;
 
-/// Whether the node is still in the old opset.
-bool is_unmoved(const Model& model, NodeId node);
+/// The last that the op table has.
+int newest_opset(const Session& session);
 
-/// Respells each old node that the new opset can spell: an attribute may become an input, or a default explicit.
-/// Returns the others, each with the reason.
-std::vector<std::pair<NodeId, std::string>> respell_nodes(Session& session);
-
-/// Respells what is left. Throws `Error`, naming them, if some ops cannot move.
-void finish_move(Session& session);
+/// Takes the nodes that are still in the opset `from` to the one that the model imports, an opset at a time, by the
+/// rules of `std/opset`. Returns how often each fired. Throws `Error`, naming them, if some ops cannot move.
+RuleCounts finish_move(Session& session, int from, RunOptions options);
 
 }  // namespace opgraft::rt

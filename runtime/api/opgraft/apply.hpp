@@ -33,6 +33,9 @@ struct ApplyOptions {
   std::map<std::string, size_t> expect;
   /// Runs what each rewrite matches and what it emits on the same inputs. The run fails if they disagree.
   bool verify = false;
+  /// The standard opset to move the model to before the rules run. If an op cannot move, the model is left halfway,
+  /// and cannot be saved.
+  std::optional<int> opset;
 
   // Changes to the interface, which are made before any rule runs. They refer to values by the names in the file.
 

@@ -6,6 +6,7 @@
 #include <protozero/types.hpp>
 #include <string_view>
 
+#include "runtime/graph/notes.hpp"
 #include "runtime/tensor/dtype.hpp"
 
 namespace opgraft::rt::onnx {
@@ -178,7 +179,7 @@ constexpr std::string_view kEntry = "onnx.entry";
 constexpr std::string_view kAbsent = "onnx.absent";
 /// How the file spells a field that the `Model` holds as "", or not at all.
 constexpr std::string_view kName = "onnx.name", kDomain = "onnx.domain", kOverload = "onnx.overload",
-                           kIrVersion = "onnx.ir_version", kProducerName = "onnx.producer_name",
+                           kIrVersion = kIrVersionNote, kProducerName = "onnx.producer_name",
                            kProducerVersion = "onnx.producer_version", kModelVersion = "onnx.model_version",
                            kLocation = "onnx.data_location";
 /// A TypeProto that says more than its `Type`, or that must not be completed by inference.

@@ -263,6 +263,8 @@ class Writer {
     const Op& op = model_[row.op];
     const Notes& notes = model_[row.notes];
     const auto name_of = [&](ValueId value) { return value ? model_[value].name : std::string_view(); };
+    if (op.domain.empty() && op.version != 0)
+      throw Error(model_.path, fmt::format("{} was left behind in opset {}", model_.describe(node), op.version));
     if (function_ != nullptr) domains_.insert(op.domain);
     out_.add_message(key, [&] {
       for (size_t i = 0; i < row.input_count; ++i) out_.add_text(kInput, name_of(model_.input(node, i)));

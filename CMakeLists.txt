@@ -4,6 +4,7 @@ project(opgraft VERSION 0.1.0 LANGUAGES CXX)
 option(OPGRAFT_COMMAND "Build the opgraft command" ${PROJECT_IS_TOP_LEVEL})
 option(OPGRAFT_INSTALL "Install the library, its headers and the command" ${PROJECT_IS_TOP_LEVEL})
 option(OPGRAFT_TESTS "Build the unit tests" OFF)
+option(OPGRAFT_UNITY "Compile each folder as one file" ON)
 option(OPGRAFT_STATIC "Link the C++ runtime into the command" ON)
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -20,6 +21,19 @@ include(GNUInstallDirs)
 include(runtime/dependencies.cmake)
 include(stdlib/embed.cmake)
 
+# Compiles the sources of each folder as one, which takes a third of the time and lets them inline one another.
+function(opgraft_group_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "^${PROJECT_SOURCE_DIR}/(lang|runtime|cli)/")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${OPGRAFT_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # With its private headers. Hosts use `opgraft::opgraft`.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS lang/*.cpp runtime/*.cpp)
 add_library(opgraft_library STATIC ${library_sources} ${embedded_stdlib})
@@ -28,6 +42,9 @@ foreach(folder . runtime/support runtime/api)
   target_include_directories(opgraft_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${folder}>)
 endforeach()
 opgraft_bundle(opgraft_library)
+opgraft_group_by_folder(opgraft_library)
+# It opens the namespace of the syntax tree, whose names its neighbours use for other things.
+set_source_files_properties(runtime/api/editor.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Whole models of weights pass through these loops, which GCC would not vectorise at -O2.
 set_source_files_properties(
   runtime/tensor/convert.cpp runtime/tensor/kernels/eigen.cpp runtime/tensor/kernels/formula.cpp
@@ -39,6 +56,7 @@ if(OPGRAFT_COMMAND)
   add_executable(opgraft ${command_sources})
   target_compile_definitions(opgraft PRIVATE OPGRAFT_VERSION="${PROJECT_VERSION}")
   target_link_libraries(opgraft PRIVATE opgraft_library)
+  opgraft_group_by_folder(opgraft)
   if(OPGRAFT_STATIC AND CMAKE_SYSTEM_NAME STREQUAL Linux)
     # It then needs only the C library, so it starts sooner and can be copied to another machine.
     target_link_options(opgraft PRIVATE -static-libstdc++ -static-libgcc)

@@ -9,7 +9,7 @@
 namespace opgraft::cli {
 namespace {
 
-struct Arguments {
+struct ApplyArguments {
   std::string input;
   std::string output;
   std::vector<std::string> rules;
@@ -30,7 +30,7 @@ std::pair<std::string, size_t> parse_expectation(const std::string& text) {
   return {rule, count};
 }
 
-int run(Arguments& arguments) {
+int run(ApplyArguments& arguments) {
   if (arguments.output.empty() && !arguments.dry_run)
     throw UsageError("", "apply needs an output", "give `-o OUT`, or `--dry-run`");
   parse_surgery(arguments.surgery, arguments.options);
@@ -47,7 +47,7 @@ int run(Arguments& arguments) {
 }  // namespace
 
 Command apply_command() {
-  const auto a = std::make_shared<Arguments>();
+  const auto a = std::make_shared<ApplyArguments>();
   return {
       "apply",
       "Rewrite a model",

@@ -6,7 +6,7 @@
 namespace opgraft::cli {
 namespace {
 
-struct Arguments {
+struct CompareArguments {
   std::string first;
   std::string second;
   std::string inputs;
@@ -15,7 +15,7 @@ struct Arguments {
   bool json = false;
 };
 
-int run(const Arguments& arguments) {
+int run(const CompareArguments& arguments) {
   const CompareOptions options{arguments.inputs, static_cast<uint64_t>(arguments.seed),
                                parse_number<double>(arguments.tolerance)};
   if (!arguments.tolerance.empty() && !(options.tolerance >= 0.0)) {
@@ -30,7 +30,7 @@ int run(const Arguments& arguments) {
 }  // namespace
 
 Command compare_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<CompareArguments>();
   return {"compare",
           "Run two models on the same inputs and compare their outputs",
           "opgraft compare model.onnx out.onnx --inputs sample.npz",

@@ -6,11 +6,11 @@
 namespace opgraft::cli {
 
 Command draft_command() {
-  struct Arguments {
+  struct DraftArguments {
     std::string input;
     DraftOptions options;
   };
-  const auto a = std::make_shared<Arguments>();
+  const auto a = std::make_shared<DraftArguments>();
   return {
       "draft",
       "Print a part of a model as a rule with its test",

@@ -7,14 +7,14 @@
 namespace opgraft::cli {
 namespace {
 
-struct Arguments {
+struct ExplainArguments {
   std::string input;
   std::vector<std::string> rules;
   ExplainOptions options;
   bool json = false;
 };
 
-int run(const Arguments& arguments) {
+int run(const ExplainArguments& arguments) {
   const Rules rules = Rules::load(arguments.rules);
   Model model = Model::load(arguments.input);
   const std::vector<Explanation> explanations = explain(model, rules, arguments.options);
@@ -25,7 +25,7 @@ int run(const Arguments& arguments) {
 }  // namespace
 
 Command explain_command() {
-  const auto a = std::make_shared<Arguments>();
+  const auto a = std::make_shared<ExplainArguments>();
   return {"explain",
           "Tell where each rule matches, and why it does not elsewhere",
           "opgraft explain model.onnx -r my.rules --rule swish --at /act/Mul",

@@ -9,7 +9,7 @@
 namespace opgraft::cli {
 namespace {
 
-struct Arguments {
+struct FindArguments {
   std::string input;
   std::string pattern;
   std::vector<std::string> rules;
@@ -17,7 +17,7 @@ struct Arguments {
   bool json = false;
 };
 
-int run(const Arguments& arguments) {
+int run(const FindArguments& arguments) {
   Model model = Model::load(arguments.input);
   const Found found = find(model, arguments.pattern, arguments.rules);
   if (arguments.count || arguments.json) {
@@ -36,7 +36,7 @@ int run(const Arguments& arguments) {
 }  // namespace
 
 Command find_command() {
-  const auto a = std::make_shared<Arguments>();
+  const auto a = std::make_shared<FindArguments>();
   return {"find",
           "List the places where a pattern matches",
           "opgraft find model.onnx 'Conv(x, w, _?, group = g, **_) where g > 1'",

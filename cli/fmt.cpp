@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kStandardInput = "-";
 
-struct Arguments {
+struct FmtArguments {
   std::vector<std::string> paths;
   bool check = false;
 };
@@ -31,7 +31,7 @@ std::string read_standard_input() {
   return text;
 }
 
-int run(const Arguments& arguments) {
+int run(const FmtArguments& arguments) {
   std::vector<std::pair<std::string, std::string>> changes;
   std::vector<Diagnostic> mistakes;
   for (const std::string& path : files_in(arguments.paths)) {
@@ -60,7 +60,7 @@ int run(const Arguments& arguments) {
 }  // namespace
 
 Command fmt_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<FmtArguments>();
   return {"fmt",
           "Give rules files the one canonical layout",
           "opgraft fmt --check rules/",

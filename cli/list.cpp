@@ -8,7 +8,7 @@
 namespace opgraft::cli {
 namespace {
 
-struct Arguments {
+struct ListArguments {
   std::string filter;
   bool markdown = false;
 };
@@ -25,7 +25,8 @@ std::string indented(std::string_view doc, std::string_view indent) {
 
 std::string as_text(const LibraryEntry& file) {
   std::string text = fmt::format("{}\n{}", file.name, indented(file.doc, "  "));
-  for (const LibraryEntry::Item& item : file.items) text += fmt::format("  - {}\n{}", item.name, indented(item.doc, "      "));
+  for (const LibraryEntry::Item& item : file.items)
+    text += fmt::format("  - {}\n{}", item.name, indented(item.doc, "      "));
   return text;
 }
 
@@ -38,11 +39,13 @@ std::string as_markdown(const LibraryEntry& file) {
   return text;
 }
 
-int run(const Arguments& arguments) {
+int run(const ListArguments& arguments) {
   std::vector<LibraryEntry> files = library_catalogue();
   std::erase_if(files, [&](const LibraryEntry& file) { return file.name.find(arguments.filter) == std::string::npos; });
   if (files.empty()) throw Error(fmt::format("no file of the standard library has '{}' in its name", arguments.filter));
-  if (arguments.markdown) print("# The standard library\n\n`opgraft list --markdown` writes this page from the doc comments in `stdlib/`.\n\n");
+  if (arguments.markdown)
+    print(
+        "# The standard library\n\n`opgraft list --markdown` writes this page from the doc comments in `stdlib/`.\n\n");
   for (const LibraryEntry& file : files) {
     print(arguments.markdown ? as_markdown(file) : as_text(file));
     if (&file != &files.back()) print("\n");
@@ -53,7 +56,7 @@ int run(const Arguments& arguments) {
 }  // namespace
 
 Command list_command() {
-  const auto a = std::make_shared<Arguments>();
+  const auto a = std::make_shared<ListArguments>();
   return {"list",
           "Show the built-in rules",
           "opgraft list std/hsigmoid",

@@ -7,17 +7,21 @@
 namespace opgraft::cli {
 namespace {
 
-struct Arguments {
+struct ShowArguments {
   std::string input;
   std::string output;
   Neighbourhood around;
   TextOptions text;
- bool summary = false;
+  bool summary = false;
 };
 
-int run(const Arguments& arguments) {
-  if (arguments.summary && !(arguments.output.empty() && arguments.around.node.empty())) throw UsageError("--summary is text about the whole model, so it takes neither -o nor --around");
-Model model = Model::load(arguments.input); if (arguments.summary) { print(summary(model)); } else if (arguments.output.empty()) {
+int run(const ShowArguments& arguments) {
+  if (arguments.summary && !(arguments.output.empty() && arguments.around.node.empty()))
+    throw UsageError("--summary is text about the whole model, so it takes neither -o nor --around");
+  Model model = Model::load(arguments.input);
+  if (arguments.summary) {
+    print(summary(model));
+  } else if (arguments.output.empty()) {
     print(text_around(model, arguments.around, arguments.text));
   } else {
     save_picture(model, arguments.output, arguments.around);
@@ -28,13 +32,13 @@ Model model = Model::load(arguments.input); if (arguments.summary) { print(summa
 }  // namespace
 
 Command show_command() {
-  const auto a = std::make_shared<Arguments>();
+  const auto a = std::make_shared<ShowArguments>();
   return {"show",
           "Print a model as text, or draw it",
           "opgraft show model.onnx --around /gate/Mul -o gate.svg",
           {{"input", "IN", "The model", &a->input, true},
            {"--summary", "", "Print only the interface, op counts, weight sizes and connection pattern", &a->summary},
-{"--types", "", "Infer and show the type of every value", &a->text.types},
+           {"--types", "", "Infer and show the type of every value", &a->text.types},
            {"--brief", "", "Leave out node names, notes and weights", &a->text.brief},
            {"--around", "NODE", "Only the nodes near this node or value", &a->around.node},
            {"--radius", "N", "How many steps count as near (default: 3)", &a->around.radius},

@@ -11,7 +11,7 @@
 namespace opgraft::cli {
 namespace {
 
-struct Arguments {
+struct TestArguments {
   std::vector<std::string> files;
   bool mutate = false;
   int mutants = 300;
@@ -27,14 +27,14 @@ void report(const std::string& file, const TestResult& result) {
   if (!result.counterexample.empty()) print("\n" + result.counterexample + "\n");
 }
 
-int run(const Arguments& arguments) {
+int run(const TestArguments& arguments) {
   if (arguments.mutants < 1) throw UsageError("--mutants takes a count of at least 1");
   const TestOptions options{static_cast<uint64_t>(arguments.seed),
                             arguments.mutate ? static_cast<size_t>(arguments.mutants) : 0};
   size_t passed = 0;
   size_t failed = 0;
   size_t mutants = 0;
-  for (const std::string& file : arguments.files) {
+  for (const std::string& file : files_in(arguments.files)) {
     try {
       for (const TestResult& result : run_tests(file, options)) {
         ++(result.failures.empty() ? passed : failed);
@@ -54,11 +54,11 @@ int run(const Arguments& arguments) {
 }  // namespace
 
 Command test_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<TestArguments>();
   return {"test",
           "Run the `test` items of rules files",
           "opgraft test my.rules std/hsigmoid --mutate",
-          {{"files", "FILE", "A .rules file or std/NAME", &arguments->files, true},
+          {{"files", "FILE", "A .rules file, a folder of them, or std/NAME", &arguments->files, true},
            {"--mutate", "", "Vary each test's graph, and print one on which a rule is wrong", &arguments->mutate},
            {"--mutants", "N", "How many variations --mutate tries for each test (default: 300)", &arguments->mutants},
            {"--seed", "N", "Make up other inputs and variations", &arguments->seed}},

@@ -12,12 +12,11 @@ namespace opgraft::lang {
 namespace {
 
 using Syntax = Expr::Kind;
-using Kind = Pattern::Kind;
 
-Pattern make(Kind kind, Span span, std::vector<Pattern> children = {}) {
+Pattern make(Pattern::Kind kind, Span span, std::vector<Pattern> children = {}) {
   Pattern pattern{.kind = kind, .span = span, .children = std::move(children)};
-  pattern.sees_absence = kind == Kind::Absent || kind == Kind::Optional;
-  if (kind == Kind::Either || kind == Kind::All) {
+  pattern.sees_absence = kind == Pattern::Kind::Absent || kind == Pattern::Kind::Optional;
+  if (kind == Pattern::Kind::Either || kind == Pattern::Kind::All) {
     for (const Pattern& child : pattern.children) pattern.sees_absence |= child.sees_absence;
   }
   return pattern;
@@ -32,10 +31,14 @@ std::vector<Pattern> parts(Parts... each) {
 }
 
 Pattern whole_number(int64_t integer, Span span) {
-  return {.kind = Kind::Number, .whole = true, .real = static_cast<double>(integer), .integer = integer, .span = span};
+  return {.kind = Pattern::Kind::Number,
+          .whole = true,
+          .real = static_cast<double>(integer),
+          .integer = integer,
+          .span = span};
 }
 
-Pattern variable(uint32_t slot, Span span) { return {.kind = Kind::Variable, .slot = slot, .span = span}; }
+Pattern variable(uint32_t slot, Span span) { return {.kind = Pattern::Kind::Variable, .slot = slot, .span = span}; }
 
 /// Arithmetic on two literals.
 Pattern calculate(Operator op, const Pattern& a, const Pattern& b, Span span) {
@@ -43,7 +46,7 @@ Pattern calculate(Operator op, const Pattern& a, const Pattern& b, Span span) {
     return op == Operator::Add ? x + y : op == Operator::Subtract ? x - y : x * y;
   };
   const double real = op == Operator::Divide ? a.real / b.real : apply(a.real, b.real);
-  Pattern result{.kind = Kind::Number, .real = real, .span = span};
+  Pattern result{.kind = Pattern::Kind::Number, .real = real, .span = span};
   if (a.whole && b.whole && op != Operator::Divide && std::abs(real) <= 0x1p63) {
     result = whole_number(
         static_cast<int64_t>(apply(static_cast<uint64_t>(a.integer), static_cast<uint64_t>(b.integer))), span);
@@ -60,9 +63,12 @@ size_t size_of(const Pattern& pattern) {
 
 /// Whether two matches of it could be of different things.
 bool is_open(const Pattern& pattern) {
-  if (pattern.kind == Kind::Variable || pattern.kind == Kind::Number || pattern.kind == Kind::String) return false;
-  if (pattern.kind == Kind::Optional || pattern.kind == Kind::AsNumber) return is_open(pattern.children[0]);
-  return pattern.kind != Kind::All || std::all_of(pattern.children.begin(), pattern.children.end(), is_open);
+  if (pattern.kind == Pattern::Kind::Variable || pattern.kind == Pattern::Kind::Number ||
+      pattern.kind == Pattern::Kind::String)
+    return false;
+  if (pattern.kind == Pattern::Kind::Optional || pattern.kind == Pattern::Kind::AsNumber)
+    return is_open(pattern.children[0]);
+  return pattern.kind != Pattern::Kind::All || std::all_of(pattern.children.begin(), pattern.children.end(), is_open);
 }
 
 /// The most times that one match of the pattern `expr` meets the name.
@@ -122,20 +128,20 @@ class PatternChecker {
 
   Pattern check_form(const Expr& expr) {
     switch (expr.kind) {
-      case Syntax::None: return make(Kind::Absent, expr.span);
-      case Syntax::Unknown: return make(Kind::Any, expr.span);
+      case Syntax::None: return make(Pattern::Kind::Absent, expr.span);
+      case Syntax::Unknown: return make(Pattern::Kind::Any, expr.span);
       case Syntax::Bool:
       case Syntax::Integer: return whole_number(expr.integer, expr.span);
-      case Syntax::Float: return {.kind = Kind::Number, .real = expr.real, .span = expr.span};
-      case Syntax::String: return {.kind = Kind::String, .text = expr.text, .span = expr.span};
+      case Syntax::Float: return {.kind = Pattern::Kind::Number, .real = expr.real, .span = expr.span};
+      case Syntax::String: return {.kind = Pattern::Kind::String, .text = expr.text, .span = expr.span};
       case Syntax::Name: return check_name(expr);
       case Syntax::List: return check_list(expr.children, expr.span);
       case Syntax::Call: return check_call(expr);
       case Syntax::Unary:
       case Syntax::Binary: return check_arithmetic(expr);
-      case Syntax::Either: return make(Kind::Either, expr.span, check_all(expr.children));
-      case Syntax::Shared: return make(Kind::Shared, expr.span, check_all(expr.children));
-      case Syntax::Optional: return make(Kind::Optional, expr.span, check_all(expr.children));
+      case Syntax::Either: return make(Pattern::Kind::Either, expr.span, check_all(expr.children));
+      case Syntax::Shared: return make(Pattern::Kind::Shared, expr.span, check_all(expr.children));
+      case Syntax::Optional: return make(Pattern::Kind::Optional, expr.span, check_all(expr.children));
       case Syntax::Bind: return check_bind(expr);
       case Syntax::Near: return check_near(expr);
       case Syntax::Typed: return check_typed(expr);
@@ -158,7 +164,7 @@ class PatternChecker {
   }
 
   Pattern check_name(const Expr& expr) {
-    if (expr.text == "_") return make(Kind::Any, expr.span);
+    if (expr.text == "_") return make(Pattern::Kind::Any, expr.span);
     if (!expansions_.empty()) {
       const auto& names = expansions_.back().names;
       for (auto each = names.rbegin(); each != names.rend(); ++each) {
@@ -179,7 +185,7 @@ class PatternChecker {
   }
 
   Pattern check_list(std::span<const Expr> items, Span span) {
-    Pattern list = make(Kind::List, span);
+    Pattern list = make(Pattern::Kind::List, span);
     for (const Expr& item : items) {
       const bool is_rest = item.kind == Syntax::Spread;
       if (is_rest && std::exchange(list.has_rest, true)) wrong(item, "only one part of a list can take the rest");
@@ -190,9 +196,9 @@ class PatternChecker {
 
   Pattern check_rest(const Expr& spread) {
     const Expr& inner = spread.children[0];
-    if (inner.kind != Syntax::Comprehension) return make(Kind::Rest, spread.span, parts(check(inner)));
+    if (inner.kind != Syntax::Comprehension) return make(Pattern::Kind::Rest, spread.span, parts(check(inner)));
     if (inner.children.size() > 3) wrong(inner.children[3], "a pattern takes every item, so it has no `if`");
-    Pattern each = make(Kind::Each, spread.span);
+    Pattern each = make(Pattern::Kind::Each, spread.span);
     const Expr& target = inner.children[1];
     const size_t first_hidden = hidden_.size();
     const size_t first = expansions_.empty() ? scope_.variables().size() : expansions_.back().names.size();
@@ -212,7 +218,7 @@ class PatternChecker {
 
   Pattern check_bind(const Expr& expr) {
     const Expr& names = expr.children[0];
-    if (names.kind != Syntax::List) return make(Kind::All, expr.span, check_all(expr.children));
+    if (names.kind != Syntax::List) return make(Pattern::Kind::All, expr.span, check_all(expr.children));
     const bool was_lenient = std::exchange(lenient_, true);
     const Pattern outputs = check(names);
     lenient_ = was_lenient;
@@ -229,14 +235,15 @@ class PatternChecker {
       }
       const_cast<Pattern&>(op).outputs = {outputs};
     });
-    if (!is_op && pattern.kind != Kind::Any) wrong(expr.children[1], "only an op has outputs to name");
+    if (!is_op && pattern.kind != Pattern::Kind::Any) wrong(expr.children[1], "only an op has outputs to name");
     return pattern;
   }
 
   Pattern check_near(const Expr& expr) {
     Pattern pattern = check(expr.children[0]);
-    for (Pattern& number : pattern.kind == Kind::List ? std::span(pattern.children) : std::span(&pattern, 1)) {
-      if (number.kind != Kind::Number && number.kind != Kind::Variable) wrong(expr, "`~` goes before a number");
+    for (Pattern& number : pattern.kind == Pattern::Kind::List ? std::span(pattern.children) : std::span(&pattern, 1)) {
+      if (number.kind != Pattern::Kind::Number && number.kind != Pattern::Kind::Variable)
+        wrong(expr, "`~` goes before a number");
       number.near = true;
     }
     pattern.span = expr.span;
@@ -249,18 +256,18 @@ class PatternChecker {
     const Expr& type = expr.children[1];
     Pattern typed;
     if (type.kind == Syntax::Name && type.text == "number") {
-      typed = make(Kind::AsNumber, type.span, parts(std::move(name)));
+      typed = make(Pattern::Kind::AsNumber, type.span, parts(std::move(name)));
     } else {
       const bool is_const = type.kind == Syntax::Name && type.text == "const";
-      typed = make(Kind::All, expr.span,
-                   parts(is_const ? make(Kind::Constant, type.span) : check_type(type), std::move(name)));
+      typed = make(Pattern::Kind::All, expr.span,
+                   parts(is_const ? make(Pattern::Kind::Constant, type.span) : check_type(type), std::move(name)));
     }
-    return optional ? make(Kind::Optional, expr.span, parts(std::move(typed))) : typed;
+    return optional ? make(Pattern::Kind::Optional, expr.span, parts(std::move(typed))) : typed;
   }
 
   Pattern check_type(const Expr& expr) {
     if (expr.kind == Syntax::Either) {
-      Pattern either = make(Kind::Either, expr.span);
+      Pattern either = make(Pattern::Kind::Either, expr.span);
       for (const Expr& child : expr.children) either.children.push_back(check_type(child));
       return either;
     }
@@ -272,14 +279,14 @@ class PatternChecker {
       for (const DTypeInfo& each : all_dtypes()) names.push_back(each.name);
       return wrong(expr, fmt::format("unknown type `{}`", expr.span.text()), did_you_mean(expr.span.text(), names));
     }
-    Pattern type = make(Kind::Type, expr.span, parts(set ? Pattern{} : check(element)));
+    Pattern type = make(Pattern::Kind::Type, expr.span, parts(set ? Pattern{} : check(element)));
     type.types = set.value_or(TypeSet{});
     if (!has_dims) return type;
     const bool was_lenient = std::exchange(lenient_, true);
     type.children.push_back(check_list(std::span(expr.children).subspan(1), expr.span));
     lenient_ = was_lenient;
     for (const Pattern& dim : type.children[1].children) {
-      if (dim.kind == Kind::Op)
+      if (dim.kind == Pattern::Kind::Op)
         checker_.report(dim.span, "a dim in a pattern is a name or a number", "test it in a `where` line");
     }
     return type;
@@ -293,7 +300,8 @@ class PatternChecker {
       return wrong(expr, "this operator is not a pattern", "bind a name, and test it in a `where` line");
     }
     std::vector<Pattern> operands = check_all(expr.children);
-    if (std::all_of(operands.begin(), operands.end(), [](const Pattern& p) { return p.kind == Kind::Number; })) {
+    if (std::all_of(operands.begin(), operands.end(),
+                    [](const Pattern& p) { return p.kind == Pattern::Kind::Number; })) {
       return negates ? calculate(Operator::Multiply, whole_number(-1, expr.span), operands[0], expr.span)
                      : calculate(expr.op, operands[0], operands[1], expr.span);
     }
@@ -301,7 +309,7 @@ class PatternChecker {
   }
 
   Pattern positional_op(std::string_view name, Span span, std::vector<Pattern> operands) {
-    Pattern op = make(Kind::Op, span, std::move(operands));
+    Pattern op = make(Pattern::Kind::Op, span, std::move(operands));
     op.family = checker_.program.ops.find(name);
     op.positional = static_cast<uint32_t>(op.children.size());
     for (uint32_t i = op.positional; i < op.family->operands.size(); ++i) op.unmentioned.push_back(i);
@@ -329,7 +337,7 @@ class PatternChecker {
   Pattern check_op(const Expr& call, OpFamily& family) {
     std::vector<int> operands;
     std::vector<bool> given = check_arguments(scope_, family, call, operands);
-    Pattern op = make(Kind::Op, call.span);
+    Pattern op = make(Pattern::Kind::Op, call.span);
     op.family = &family;
     for (size_t i = 0; i < call.children.size(); ++i) {
       const Expr& argument = call.children[i];
@@ -358,7 +366,7 @@ class PatternChecker {
   /// Every tree of Muls over these leaves. Mul commutes, so the first leaf can stay on the left.
   Pattern trees(const std::vector<const Pattern*>& leaves, Span span) {
     if (leaves.size() == 1) return copy(*leaves[0]);
-    Pattern either = make(Kind::Either, span);
+    Pattern either = make(Pattern::Kind::Either, span);
     for (uint32_t right = 1; right < 1U << (leaves.size() - 1); ++right) {
       std::vector<const Pattern*> sides[2];
       for (size_t i = 0; i < leaves.size(); ++i) sides[((right << 1U) >> i) & 1U].push_back(leaves[i]);
@@ -396,7 +404,8 @@ class PatternChecker {
       Pattern argument = check(is_named ? given.children[0] : given);
       // A parameter that is used twice is one value.
       if (is_open(argument) && !argument.sees_absence && most_uses(item.body, item.parameters[i].name.text) > 1) {
-        argument = make(Kind::All, given.span, parts(variable(hidden_slot(), given.span), std::move(argument)));
+        argument =
+            make(Pattern::Kind::All, given.span, parts(variable(hidden_slot(), given.span), std::move(argument)));
       }
       expansion.names.emplace_back(item.parameters[i].name.text, std::move(argument));
     }

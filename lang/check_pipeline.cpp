@@ -10,7 +10,6 @@
 namespace opgraft::lang {
 namespace {
 
-using Kind = Step::Kind;
 constexpr auto kSteps = Checker::Symbol::Space::Step;
 
 /// `hsigmoid`, of `std/hsigmoid` or `../hsigmoid.rules`.
@@ -22,10 +21,11 @@ std::string_view stem_of(const Module& module) {
 
 /// Adds a step to a repeat. Rules that stand together there become one set, which one sweep tries at each node.
 void add_repeated(Step& repeat, Step step) {
-  const bool is_one_set = step.kind == Kind::Repeat && step.steps.size() == 1 && step.steps[0].kind == Kind::Sweep;
-  if (step.kind == Kind::Sequence || is_one_set) {
+  const bool is_one_set =
+      step.kind == Step::Kind::Repeat && step.steps.size() == 1 && step.steps[0].kind == Step::Kind::Sweep;
+  if (step.kind == Step::Kind::Sequence || is_one_set) {
     for (Step& inner : step.steps) add_repeated(repeat, std::move(inner));
-  } else if (step.kind == Kind::Sweep && !repeat.steps.empty() && repeat.steps.back().kind == Kind::Sweep) {
+  } else if (step.kind == Step::Kind::Sweep && !repeat.steps.empty() && repeat.steps.back().kind == Step::Kind::Sweep) {
     std::vector<const Rule*>& rules = repeat.steps.back().rules;
     rules.insert(rules.end(), step.rules.begin(), step.rules.end());
   } else {
@@ -34,7 +34,7 @@ void add_repeated(Step& repeat, Step step) {
 }
 
 Step sweep_of(const Module& module, const RuleItem* only) {
-  Step sweep{.kind = Kind::Sweep};
+  Step sweep{.kind = Step::Kind::Sweep};
   for (const Rule& rule : module.rules) {
     if (only == nullptr || rule.item == only) sweep.rules.push_back(&rule);
   }
@@ -56,7 +56,8 @@ class StepChecker {
       Step step = check(module, syntax);
       --depth_;
       step.span = syntax.name.span;
-      group.kind == Kind::Sequence ? group.steps.push_back(std::move(step)) : add_repeated(group, std::move(step));
+      group.kind == Step::Kind::Sequence ? group.steps.push_back(std::move(step))
+                                         : add_repeated(group, std::move(step));
     }
     return group;
   }
@@ -65,13 +66,13 @@ class StepChecker {
     for (const PipelineItem& item : module.file->pipelines) {
       if (item.name.text == "main") return pipeline(module, item, item.name);
     }
-    return {.kind = Kind::Repeat, .steps = {sweep_of(module, nullptr)}};
+    return {.kind = Step::Kind::Repeat, .steps = {sweep_of(module, nullptr)}};
   }
 
  private:
   Step check(const Module& module, const StepSyntax& syntax) {
     if (syntax.kind == StepSyntax::Kind::Named) return named(module, syntax.name);
-    const Kind kind = syntax.kind == StepSyntax::Kind::Repeat ? Kind::Repeat : Kind::Opset;
+    const Step::Kind kind = syntax.kind == StepSyntax::Kind::Repeat ? Step::Kind::Repeat : Step::Kind::Opset;
     return check(module, syntax.steps, {.kind = kind, .number = syntax.version});
   }
 
@@ -101,7 +102,7 @@ class StepChecker {
     }
     const std::vector<std::string>& passes = checker_.request.passes;
     if (const auto pass = std::find(passes.begin(), passes.end(), name.text); pass != passes.end()) {
-      return {.kind = Kind::Pass, .number = static_cast<int>(pass - passes.begin())};
+      return {.kind = Step::Kind::Pass, .number = static_cast<int>(pass - passes.begin())};
     }
     std::vector<std::string_view> names = checker_.visible_names(module, kSteps);
     names.insert(names.end(), passes.begin(), passes.end());

@@ -9,34 +9,36 @@
 namespace opgraft::lang {
 namespace {
 
-using Kind = Pattern::Kind;
-
 /// The variables below slot `bound` that `pattern` reads, each with the most ops above it.
 void find_anchors(const Pattern& pattern, uint32_t bound, uint32_t depth, std::vector<Clause::Anchor>& anchors) {
-  if (pattern.kind == Kind::Variable && pattern.slot < bound && depth > 0) {
+  if (pattern.kind == Pattern::Kind::Variable && pattern.slot < bound && depth > 0) {
     const auto known =
         std::find_if(anchors.begin(), anchors.end(), [&](const auto& a) { return a.slot == pattern.slot; });
     known == anchors.end() ? anchors.push_back({pattern.slot, depth})
                            : void(known->depth = std::max(known->depth, depth));
   }
-  if (pattern.kind == Kind::Type || pattern.kind == Kind::AsNumber || pattern.kind == Kind::List) return;
+  if (pattern.kind == Pattern::Kind::Type || pattern.kind == Pattern::Kind::AsNumber ||
+      pattern.kind == Pattern::Kind::List)
+    return;
   for (const Pattern& child : pattern.children) {
-    const bool is_data = pattern.kind == Kind::Op && child.operand >= static_cast<int>(pattern.family->positional);
-    if (!is_data) find_anchors(child, bound, depth + (pattern.kind == Kind::Op ? 1 : 0), anchors);
+    const bool is_data =
+        pattern.kind == Pattern::Kind::Op && child.operand >= static_cast<int>(pattern.family->positional);
+    if (!is_data) find_anchors(child, bound, depth + (pattern.kind == Pattern::Kind::Op ? 1 : 0), anchors);
   }
 }
 
 /// Whether every way of matching `pattern` reads that variable.
 bool always_reads(const Pattern& pattern, uint32_t slot) {
-  if (pattern.kind == Kind::Variable) return pattern.slot == slot;
+  if (pattern.kind == Pattern::Kind::Variable) return pattern.slot == slot;
   const auto reads = [&](const Pattern& child) { return always_reads(child, slot); };
-  return pattern.kind == Kind::Either ? std::all_of(pattern.children.begin(), pattern.children.end(), reads)
-                                      : std::any_of(pattern.children.begin(), pattern.children.end(), reads);
+  return pattern.kind == Pattern::Kind::Either ? std::all_of(pattern.children.begin(), pattern.children.end(), reads)
+                                               : std::any_of(pattern.children.begin(), pattern.children.end(), reads);
 }
 
 /// Without the `name @` that it may start with.
 const Pattern& unnamed(const Pattern& pattern) {
-  return pattern.kind == Kind::All && pattern.children[0].kind == Kind::Variable ? pattern.children[1] : pattern;
+  return pattern.kind == Pattern::Kind::All && pattern.children[0].kind == Pattern::Kind::Variable ? pattern.children[1]
+                                                                                                   : pattern;
 }
 
 bool same_but_for_names(const Pattern& a, const Pattern& b) {

@@ -11,8 +11,6 @@
 namespace opgraft::lang {
 namespace {
 
-using Kind = Pattern::Kind;
-
 /// Decides whether whatever matches one pattern, the narrow one, matches another. It errs towards no.
 class Cover {
  public:
@@ -20,24 +18,25 @@ class Cover {
     constexpr size_t kMostSteps = 100'000;
     if (++steps_ > kMostSteps || (narrow.sees_absence && !wide.sees_absence)) return false;
     const auto each = [&](const Pattern& part) { return covers(part, narrow, is_shared); };
-    if (narrow.kind == Kind::Either && wide.kind != Kind::Variable) {
+    if (narrow.kind == Pattern::Kind::Either && wide.kind != Pattern::Kind::Variable) {
       return std::all_of(narrow.children.begin(), narrow.children.end(),
                          [&](const Pattern& p) { return attempt([&] { return covers(wide, p, is_shared); }, false); });
     }
     switch (wide.kind) {
-      case Kind::Any: return true;
-      case Kind::Variable: return bind(wide.slot, narrow);
-      case Kind::All: return std::all_of(wide.children.begin(), wide.children.end(), each);
-      case Kind::Either:
+      case Pattern::Kind::Any: return true;
+      case Pattern::Kind::Variable: return bind(wide.slot, narrow);
+      case Pattern::Kind::All: return std::all_of(wide.children.begin(), wide.children.end(), each);
+      case Pattern::Kind::Either:
         return std::any_of(wide.children.begin(), wide.children.end(),
                            [&](const Pattern& p) { return attempt([&] { return each(p); }); });
-      case Kind::Shared: return covers(wide.children[0], narrow, true);
-      case Kind::Optional:
-        return covers(wide.children[0], narrow.kind == Kind::Optional ? narrow.children[0] : narrow, is_shared);
+      case Pattern::Kind::Shared: return covers(wide.children[0], narrow, true);
+      case Pattern::Kind::Optional:
+        return covers(wide.children[0], narrow.kind == Pattern::Kind::Optional ? narrow.children[0] : narrow,
+                      is_shared);
       default: break;
     }
-    if (narrow.kind == Kind::Shared) return is_shared && covers(wide, narrow.children[0], true);
-    if (narrow.kind == Kind::All) {
+    if (narrow.kind == Pattern::Kind::Shared) return is_shared && covers(wide, narrow.children[0], true);
+    if (narrow.kind == Pattern::Kind::All) {
       return std::any_of(narrow.children.begin(), narrow.children.end(),
                          [&](const Pattern& p) { return attempt([&] { return covers(wide, p, is_shared); }); });
     }
@@ -52,8 +51,8 @@ class Cover {
 
  private:
   static std::optional<uint32_t> variable_of(const Pattern& pattern) {
-    if (pattern.kind == Kind::Variable) return pattern.slot;
-    if (pattern.kind != Kind::All && pattern.kind != Kind::AsNumber) return std::nullopt;
+    if (pattern.kind == Pattern::Kind::Variable) return pattern.slot;
+    if (pattern.kind != Pattern::Kind::All && pattern.kind != Pattern::Kind::AsNumber) return std::nullopt;
     for (auto child = pattern.children.rbegin(); child != pattern.children.rend(); ++child) {
       if (const auto slot = variable_of(*child)) return slot;
     }
@@ -68,7 +67,7 @@ class Cover {
     if (!succeeds || !keeps) std::swap(saved, bindings_);
     if (succeeds && !keeps) {
       for (const auto& [slot, pattern] : saved) {
-        if (pattern->kind == Kind::Variable) bindings_.try_emplace(slot, pattern);
+        if (pattern->kind == Pattern::Kind::Variable) bindings_.try_emplace(slot, pattern);
       }
     }
     return succeeds;
@@ -86,18 +85,19 @@ class Cover {
   }
 
   bool covers_form(const Pattern& wide, const Pattern& narrow, bool is_shared) {
-    const bool is_literal = narrow.kind == Kind::Number || narrow.kind == Kind::AsNumber;
+    const bool is_literal = narrow.kind == Pattern::Kind::Number || narrow.kind == Pattern::Kind::AsNumber;
     switch (wide.kind) {
-      case Kind::Constant: return is_literal || narrow.kind == Kind::Constant || narrow.kind == Kind::List;
-      case Kind::AsNumber: return is_literal && covers(wide.children[0], narrow);
-      case Kind::Number:
-        return narrow.kind == Kind::Number && wide.real == narrow.real && wide.integer == narrow.integer &&
+      case Pattern::Kind::Constant:
+        return is_literal || narrow.kind == Pattern::Kind::Constant || narrow.kind == Pattern::Kind::List;
+      case Pattern::Kind::AsNumber: return is_literal && covers(wide.children[0], narrow);
+      case Pattern::Kind::Number:
+        return narrow.kind == Pattern::Kind::Number && wide.real == narrow.real && wide.integer == narrow.integer &&
                (wide.near || !narrow.near);
-      case Kind::Op: return narrow.kind == Kind::Op && covers_op(wide, narrow, is_shared);
-      case Kind::Type:
-        return narrow.kind == Kind::Type && (narrow.types.bits & ~wide.types.bits) == 0 &&
+      case Pattern::Kind::Op: return narrow.kind == Pattern::Kind::Op && covers_op(wide, narrow, is_shared);
+      case Pattern::Kind::Type:
+        return narrow.kind == Pattern::Kind::Type && (narrow.types.bits & ~wide.types.bits) == 0 &&
                covers_children(wide, narrow);
-      case Kind::Each: return false;
+      case Pattern::Kind::Each: return false;
       default: return wide.kind == narrow.kind && wide.text == narrow.text && covers_children(wide, narrow);
     }
   }
@@ -175,12 +175,12 @@ std::optional<int> first_opset(const Expr& expr) {
 }
 
 bool always_beats(const Rule& earlier, const Rule& later) {
-  
   Cover cover;
   if (!is_plain(earlier) || !cover.covers(earlier.clauses[0].pattern, later.clauses[0].pattern)) return false;
   // A later rule is a fallback if it can fire in an opset that lacks what the earlier one emits.
   const std::optional<int> needs = first_opset(earlier.statements.back().value);
-  if (!needs || *needs > std::max(kOldestOpsetInUse, first_opset(later.statements.back().value).value_or(0))) return false;
+  if (!needs || *needs > std::max(kOldestOpsetInUse, first_opset(later.statements.back().value).value_or(0)))
+    return false;
   const std::vector<const Expr*> mine = guards_of(earlier);
   const std::vector<const Expr*> theirs = guards_of(later);
   return std::all_of(mine.begin(), mine.end(), [&](const Expr* guard) {
@@ -237,7 +237,7 @@ class Linter {
     }
     checker_.diagnostics.clear();
     Pattern pattern = check_pattern(scope, rule.statements.back().value);
-    if (checker_.diagnostics.empty() && pattern.kind == Kind::Op) entry->second = std::move(pattern);
+    if (checker_.diagnostics.empty() && pattern.kind == Pattern::Kind::Op) entry->second = std::move(pattern);
     return entry->second;
   }
 

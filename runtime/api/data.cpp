@@ -22,19 +22,19 @@ std::string name_of(rt::Dim dim) { return dim.youngest() == 0 ? dim.text() : "?"
 
 int64_t Data::integer() const {
   if (is<bool>()) return std::get<bool>(held_) ? 1 : 0;
-  if (!is<int64_t>()) refuse(kIndex<int64_t>);
+  if (!is<int64_t>()) refuse(index_of<int64_t>());
   return std::get<int64_t>(held_);
 }
 
 double Data::real() const {
   if (is<int64_t>()) return static_cast<double>(integer());
-  if (!is<double>()) refuse(kIndex<double>);
+  if (!is<double>()) refuse(index_of<double>());
   return std::get<double>(held_);
 }
 
 Tensor Data::get(std::type_identity<Tensor> /*wanted*/) const {
   if (is<Tensor>()) return std::get<Tensor>(held_);
-  if (!is<Value>()) refuse(kIndex<Tensor>);
+  if (!is<Value>()) refuse(index_of<Tensor>());
   std::optional<Tensor> constant = std::get<Value>(held_).constant();
   if (!constant) throw NotKnown();
   return *std::move(constant);

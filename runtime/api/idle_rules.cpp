@@ -11,7 +11,10 @@ namespace {
 constexpr size_t kMostNamed = 5;
 
 std::string shell_word(std::string_view text) {
-  const auto is_plain = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || std::string_view("_-./").find(c) != std::string_view::npos; };
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("_-./").find(c) != std::string_view::npos;
+  };
   if (std::all_of(text.begin(), text.end(), is_plain)) return std::string(text);
   std::string word = "'";
   for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
@@ -36,7 +39,8 @@ void warn_of_idle_rules(const lang::Program& program, const std::string& model, 
   if (idle.empty()) return;
 
   std::string names;
-  for (size_t i = 0; i < std::min(idle.size(), kMostNamed); ++i) names += fmt::format("{}`{}`", i == 0 ? "" : ", ", idle[i]);
+  for (size_t i = 0; i < std::min(idle.size(), kMostNamed); ++i)
+    names += fmt::format("{}`{}`", i == 0 ? "" : ", ", idle[i]);
   if (idle.size() > kMostNamed) names += fmt::format(" and {} more", idle.size() - kMostNamed);
   std::string command = "opgraft explain " + (model.empty() ? "MODEL" : shell_word(model));
   for (const lang::Module* root : program.roots) command += " -r " + shell_word(root->path());

@@ -33,7 +33,7 @@ struct Inferred {
     }
   }
 
-  CompiledRules rules{request_for({}), rt::standard_natives()};
+  CompiledRules rules{request_for(std::vector<std::string>()), rt::standard_natives()};
   rt::Session session;
 };
 

@@ -12,15 +12,14 @@
 namespace opgraft {
 namespace {
 
-using rt::Value;
 using rt::ValueId;
 namespace note = rt::openvino::note;
 
 /// A value that nothing defines or reads stands only for a record that some tool left behind.
 bool exists(const rt::Model& model, ValueId value) {
-  const Value& row = model[value];
-  if (row.kind == Value::Kind::Result) return row.producer && model[row.graph].alive;
-  return row.kind != Value::Kind::Dead && (row.kind != Value::Kind::Opaque || model.is_read(value));
+  const rt::Value& row = model[value];
+  if (row.kind == rt::Value::Kind::Result) return row.producer && model[row.graph].alive;
+  return row.kind != rt::Value::Kind::Dead && (row.kind != rt::Value::Kind::Opaque || model.is_read(value));
 }
 
 std::vector<std::string> listed_names(const rt::Notes& notes, std::string_view key) {
@@ -44,14 +43,14 @@ rt::NotesId without_name(rt::Model& model, rt::NotesId id, const std::string& ol
 /// Frees the new names. A value in a body gives way, since nobody outside knows it.
 void make_room(rt::Model& model, const std::map<ValueId, std::string>& renamed, const std::set<std::string>& names) {
   for (ValueId value{0}; value.index < model.value_count(); ++value.index) {
-    Value& row = model[value];
-    if (row.kind == Value::Kind::Dead || row.name_is_wish || renamed.contains(value)) continue;
+    rt::Value& row = model[value];
+    if (row.kind == rt::Value::Kind::Dead || row.name_is_wish || renamed.contains(value)) continue;
     std::vector<std::string> own = listed_names(model[row.notes], note::kAliases);
     own.emplace_back(row.name);
     const auto taken = std::find_first_of(own.begin(), own.end(), names.begin(), names.end());
     if (taken == own.end()) continue;
     if (!exists(model, value)) {
-      row.kind = Value::Kind::Dead;
+      row.kind = rt::Value::Kind::Dead;
     } else if (row.graph != rt::Model::kMain) {
       row.name_is_wish = true;
     } else {
@@ -105,11 +104,11 @@ ValueId ValueNames::value(const std::string& name) const {
 
 ValueId ValueNames::input(const std::string& name) const {
   const ValueId found = find(name);
-  if (found && model_[found].kind == Value::Kind::Input) return found;
+  if (found && model_[found].kind == rt::Value::Kind::Input) return found;
   std::vector<std::string_view> names;
   std::string all;
   for (const rt::Port& port : model_[rt::Model::kMain].inputs) {
-    if (model_[port.value].kind != Value::Kind::Input) continue;
+    if (model_[port.value].kind != rt::Value::Kind::Input) continue;
     names.push_back(model_[port.value].name);
     if (!model_[port.value].stored) all += fmt::format("{}'{}'", all.empty() ? "the inputs are " : ", ", names.back());
   }

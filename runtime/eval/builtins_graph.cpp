@@ -197,7 +197,8 @@ Object consumers(Session& session, Arguments a) {
 Object inputs_of(Session& session, Arguments a) {
   const NodeId node = a[0].single().is(Kind::Value) ? session.model[a[0].single().value()].producer : NodeId{};
   std::vector<Object> inputs;
-  for (const ValueId input : node ? session.model.inputs(node) : std::vector<ValueId>()) inputs.push_back(Object::value(input));
+  for (const ValueId input : node ? session.model.inputs(node) : std::vector<ValueId>())
+    inputs.push_back(Object::value(input));
   return Object::list(std::move(inputs));
 }
 
@@ -237,8 +238,8 @@ std::vector<Builtin> graph_builtins() {
       {{"random", 1, 1}, random},
       {{"opset", 0, 0}, opset},
       {{"readers", 1, 1}, readers},
-{{"inputs_of", 1, 1}, inputs_of},
-{{"fits_f16", 1, 1}, fits_f16},
+      {{"inputs_of", 1, 1}, inputs_of},
+      {{"fits_f16", 1, 1}, fits_f16},
       {{"depends", 2, 2}, depends_on},
       {{"consumers", 1, 1}, consumers},
       {{"op_name", 1, 1}, op_name},

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "runtime/eval/infer.hpp"
+#include "runtime/eval/recorded.hpp"
 #include "runtime/graph/type_edit.hpp"
 
 namespace opgraft::rt {

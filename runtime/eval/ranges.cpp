@@ -19,14 +19,39 @@ constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 constexpr double kOrdinary = 16;
 
 /// These give ordinary numbers whatever they are given.
-constexpr std::string_view kBounding[] = {
-    "Atan", "BatchNormalization", "Cos", "Erf", "GroupNormalization", "GroupNormalizationPerGroup", "GRU", "HardSigmoid",
-    "InstanceNormalization", "LayerNormalization", "Log", "LpNormalization", "LSTM", "MeanVarianceNormalization",
-    "Reciprocal", "RMSNormalization", "Sigmoid", "Sign", "Sin", "Softmax", "Softmax2D", "Softsign", "Sqrt", "Tanh",
-    "ov.GroupNormalization", "ov.MVN", "ov.NormalizeL2"};
-constexpr std::string_view kGrowing[] = {"Cosh", "CumProd", "CumSum", "Exp", "ReduceProd", "ReduceSumSquare", "Sinh", "Tan",
-                                         "ov.CumSum", "ov.SquaredDifference"};
-constexpr std::string_view kLayers[] = {"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul",
+constexpr std::string_view kBounding[] = {"Atan",
+                                          "BatchNormalization",
+                                          "Cos",
+                                          "Erf",
+                                          "GroupNormalization",
+                                          "GroupNormalizationPerGroup",
+                                          "GRU",
+                                          "HardSigmoid",
+                                          "InstanceNormalization",
+                                          "LayerNormalization",
+                                          "Log",
+                                          "LpNormalization",
+                                          "LSTM",
+                                          "MeanVarianceNormalization",
+                                          "Reciprocal",
+                                          "RMSNormalization",
+                                          "Sigmoid",
+                                          "Sign",
+                                          "Sin",
+                                          "Softmax",
+                                          "Softmax2D",
+                                          "Softsign",
+                                          "Sqrt",
+                                          "Tanh",
+                                          "ov.GroupNormalization",
+                                          "ov.MVN",
+                                          "ov.NormalizeL2"};
+constexpr std::string_view kGrowing[] = {"Cosh",       "CumProd",
+                                         "CumSum",     "Exp",
+                                         "ReduceProd", "ReduceSumSquare",
+                                         "Sinh",       "Tan",
+                                         "ov.CumSum",  "ov.SquaredDifference"};
+constexpr std::string_view kLayers[] = {"Conv",           "ConvTranspose",       "Einsum",   "Gemm", "MatMul",
                                         "ov.Convolution", "ov.GroupConvolution", "ov.MatMul"};
 
 bool is_among(std::span<const std::string_view> names, std::string_view name) {
@@ -109,7 +134,8 @@ class Estimator {
         if (model_[body].owner && i >= controls) raise(model_[body].inputs[i].value, model_.input(sink, i - controls));
       }
       if ((has_grown || !walked_[body.index]) && depth < kMaxBodyNesting) walk(body, depth + 1);
-      for (size_t i = 0; i < model_[node].output_count; ++i) raise(model_.output(node, i), model_.input(sink, i + controls));
+      for (size_t i = 0; i < model_[node].output_count; ++i)
+        raise(model_.output(node, i), model_.input(sink, i + controls));
     }
   }
 
@@ -119,7 +145,8 @@ class Estimator {
     const View spelled = any_alias_view(session_, node);
     const View view = spelled ? spelled : own_view(session_, node);
     const Estimate result = view ? estimate(view, inputs) : Estimate{kOrdinary};
-    const bool fits = result.fits() && std::all_of(inputs.begin(), inputs.end(), [&](ValueId input) { return estimates_[input].fits(); });
+    const bool fits = result.fits() && std::all_of(inputs.begin(), inputs.end(),
+                                                   [&](ValueId input) { return estimates_[input].fits(); });
     for (const ValueId output : model_.outputs(node)) {
       if (!output) continue;
       estimates_[output] = result;

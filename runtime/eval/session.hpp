@@ -119,8 +119,8 @@ class Session {
   /// The graphs' records by value, once `keep_recorded_types` has needed them.
   Table<ValueId, TypeId> recorded_types;
   /// By value, as of the last `estimate_ranges`: whether all that its node reads and gives is expected to fit f16.
-std::vector<bool> fits_half;
-int depth = 0;
+  std::vector<bool> fits_half;
+  int depth = 0;
 
   /// Invalidated when a new op is interned.
   const OpInfo& info(OpId op) { return op.index < infos_.size() && infos_[op].resolved ? infos_[op] : resolve(op); }

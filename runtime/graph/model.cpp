@@ -89,7 +89,6 @@ std::string_view Model::keep(std::string_view text) {
 }
 
 OpId Model::intern(const Op& op) {
-  
   const uint64_t hash = mix(mix(mix(hash_bytes(op.name), hash_bytes(op.domain)), hash_bytes(op.overload)), op.version);
   return intern_row(pools_->ops, ops_, hash, op, [](const Op& a, const Op& b) {
     return a.name == b.name && a.domain == b.domain && a.overload == b.overload && a.version == b.version;
@@ -102,11 +101,12 @@ AttributesId Model::intern(Attributes attributes) {
   for (const Attribute& each : attributes) {
     hash = mix(mix(mix(hash, hash_bytes(each.name)), hash_data(each.data)), each.notes.index);
   }
-  return intern_row(pools_->attributes, attributes_, hash, std::move(attributes), [](const Attributes& a, const Attributes& b) {
-    return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Attribute& x, const Attribute& y) {
-      return x.name == y.name && x.notes == y.notes && same_data(x.data, y.data);
-    });
-  });
+  return intern_row(
+      pools_->attributes, attributes_, hash, std::move(attributes), [](const Attributes& a, const Attributes& b) {
+        return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Attribute& x, const Attribute& y) {
+          return x.name == y.name && x.notes == y.notes && same_data(x.data, y.data);
+        });
+      });
 }
 
 NotesId Model::intern(Notes notes) {

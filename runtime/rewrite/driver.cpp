@@ -180,7 +180,7 @@ void Driver::queue_affected() {
     size_t count = 0;
     for (UseId use = model_[each.fresh].first_use; use && count < kMostQueuedReaders; use = model_[use].next, ++count) {
       const Node& reader = model_[model_[use].user];
- if (reader.op != Model::kSink && reader.input_count <= kMostQueuedInputs) queue_.push_back(model_[use].user);
+      if (reader.op != Model::kSink && reader.input_count <= kMostQueuedInputs) queue_.push_back(model_[use].user);
     }
   }
 }

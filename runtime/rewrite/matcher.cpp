@@ -46,7 +46,12 @@ bool Matcher::match_root(const Pattern& pattern, NodeId node, Next next) {
   const ValueId first = model_.output(node);
   // A query removes nothing, so other readers are not in its way.
   const bool shared = match_.rule != nullptr && match_.rule->is_query;
-  return match(pattern, {.object = first ? Object::value(first) : Object::absent_output(node), .root = node, .shared = shared, .may_be_none = true}, next);
+  return match(pattern,
+               {.object = first ? Object::value(first) : Object::absent_output(node),
+                .root = node,
+                .shared = shared,
+                .may_be_none = true},
+               next);
 }
 
 bool Matcher::match_value(const Pattern& pattern, const Object& value, bool anywhere, Next next) {

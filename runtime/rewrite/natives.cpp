@@ -35,7 +35,7 @@ const Natives& standard_natives() {
                           [](Session& session) { return fold_constants(session, lower_compound_ops); }});
     all.passes.push_back({"dce", "Removes what no output needs.", remove_dead_code});
     all.passes.push_back({"cse", "Merges equal constants, repeated nodes and shapes that agree.", merge_duplicates});
-all.passes.push_back({"estimate_ranges", "Estimates how large each value gets, for `fits_f16`.", estimate_ranges});
+    all.passes.push_back({"estimate_ranges", "Estimates how large each value gets, for `fits_f16`.", estimate_ranges});
     all.passes.push_back(
         {"require_standard_ops", "Stops the run at an op that is not standard ONNX.", require_standard_ops});
     all.passes.push_back(

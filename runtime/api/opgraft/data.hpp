@@ -73,7 +73,7 @@ class Data {
   template <typename T>
   T get(std::type_identity<T> /*wanted*/) const {
     if (const T* held = std::get_if<T>(&held_)) return *held;
-    refuse(kIndex<T>);
+    refuse(index_of<T>());
   }
   template <std::integral T>
   T get(std::type_identity<T> /*wanted*/) const {
@@ -89,7 +89,7 @@ class Data {
   }
   template <typename Item>
   std::vector<Item> get(std::type_identity<std::vector<Item>> /*wanted*/) const {
-    if (!is<List>()) refuse(kIndex<List>);
+    if (!is<List>()) refuse(index_of<List>());
     std::vector<Item> items;
     for (const Data& item : std::get<List>(held_)) items.push_back(item.as<Item>());
     return items;
@@ -108,7 +108,9 @@ class Data {
     return index;
   }
   template <typename T>
-  static constexpr size_t kIndex = index_in<T>(std::type_identity<Variant>());
+  static size_t index_of() {
+    return index_in<T>(std::type_identity<Variant>());
+  }
 
   int64_t integer() const;
   double real() const;

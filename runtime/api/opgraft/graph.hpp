@@ -19,7 +19,7 @@ class Model;
 struct Node;
 struct Use;
 struct Value;
-}
+}  // namespace rt
 
 class Data;
 class Node;

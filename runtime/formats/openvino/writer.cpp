@@ -41,7 +41,7 @@ struct OutputPort {
 };
 
 /// One graph as it is being written. Its Parameters and Results take the first ids, which is what wiring refers to.
-struct Net {
+struct WrittenNet {
   GraphId graph;
   xml_node layers;
   xml_node edges;
@@ -76,8 +76,8 @@ class Writer {
 
   void write_graph(xml_node element, GraphId id) {
     const Graph& graph = model_[id];
-    Net net{id, element.append_child("layers"), element.append_child("edges"),
-            graph.inputs.size() + graph.outputs.size()};
+    WrittenNet net{id, element.append_child("layers"), element.append_child("edges"),
+                   graph.inputs.size() + graph.outputs.size()};
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
       // An input that has been given a value is a constant.
       if (model_[graph.inputs[i].value].kind == Value::Kind::Input) write_parameter(net, i, graph.inputs[i]);
@@ -87,7 +87,7 @@ class Writer {
     write_extras(model_[graph.notes], note::kOwn, element);
   }
 
-  static xml_node add_layer(Net& net, size_t id, std::string_view wish, std::string_view type,
+  static xml_node add_layer(WrittenNet& net, size_t id, std::string_view wish, std::string_view type,
                             std::string_view version = "opset1") {
     std::string name(wish);
     while (!net.layer_names.emplace(name, 0).second)
@@ -147,12 +147,12 @@ class Writer {
   }
 
   /// Whether an input or an output needs its value's name as a tensor name.
-  bool is_named(const Net& net, const Port& port) const {
+  bool is_named(const WrittenNet& net, const Port& port) const {
     const std::string* nameless = find_note(model_[port.notes], note::kNameless);
     return net.graph == Model::kMain && (nameless == nullptr || *nameless != model_[port.value].name);
   }
 
-  OutputPort add_output_port(Net& net, xml_node side, size_t layer, size_t id, ValueId value) const {
+  OutputPort add_output_port(WrittenNet& net, xml_node side, size_t layer, size_t id, ValueId value) const {
     const xml_node port = add_port(side, id, value);
     name_port(port, value);
     write_extras(notes_of(value), note::kOwn, port);
@@ -181,7 +181,7 @@ class Writer {
     return text;
   }
 
-  void write_parameter(Net& net, size_t id, const Port& port) {
+  void write_parameter(WrittenNet& net, size_t id, const Port& port) {
     xml_node layer = add_layer(net, id, layer_name(port.value), "Parameter");
     const xml_node data = layer.append_child("data");
     set(data, "shape", parameter_shape(port));
@@ -206,7 +206,7 @@ class Writer {
         .offset;
   }
 
-  OutputPort write_constant(Net& net, ValueId value) {
+  OutputPort write_constant(WrittenNet& net, ValueId value) {
     const Tensor& tensor = model_[model_[value].stored].tensor;
     if (tensor.dtype() == DType::String)
       throw Error(model_.path, fmt::format("cannot write the new strings '{}' to OpenVINO IR", model_[value].name));
@@ -224,7 +224,7 @@ class Writer {
   }
 
   /// A constant is written, into whichever graph reads it, just before its first reader there.
-  OutputPort port_of(Net& net, ValueId value, NodeId reader) {
+  OutputPort port_of(WrittenNet& net, ValueId value, NodeId reader) {
     if (const auto known = net.ports.find(value); known != net.ports.end()) return known->second;
     if (value && model_[value].stored) return write_constant(net, value);
     throw Error(model_.path, fmt::format("{} {}, which OpenVINO IR cannot express", model_.describe(reader),
@@ -232,7 +232,8 @@ class Writer {
                                                : "leaves out an input"));
   }
 
-  void add_input_port(Net& net, xml_node side, size_t layer, size_t index, ValueId value, const Notes& notes) const {
+  void add_input_port(WrittenNet& net, xml_node side, size_t layer, size_t index, ValueId value,
+                      const Notes& notes) const {
     write_extras(notes, note::of_input(index), add_port(side, index, value));
     const OutputPort& source = net.ports.at(value);
     xml_node edge = net.edges.append_child("edge");
@@ -242,7 +243,7 @@ class Writer {
     edge.append_attribute("to-port") = index;
   }
 
-  void write_node(Net& net, NodeId node) {
+  void write_node(WrittenNet& net, NodeId node) {
     const Op& op = model_.op(node);
     const std::vector<ValueId> inputs = model_.inputs(node);
     if (is_transparent(op)) {
@@ -301,7 +302,7 @@ class Writer {
     }
   }
 
-  void write_result(Net& net, size_t id, const Port& port) {
+  void write_result(WrittenNet& net, size_t id, const Port& port) {
     const Value& value = model_[port.value];
     const Notes& notes = model_[port.notes];
     const OutputPort source = port_of(net, port.value, model_[net.graph].sink);

@@ -230,7 +230,7 @@ class Printer {
 
   std::string elements(const Tensor& tensor) {
     const int64_t most = options_.complete ? INT64_MAX : options_.brief ? kMaxBriefElements : kMaxShownElements;
-if (data_ == nullptr) return tensor.count() > most ? "?" : elements_text(tensor);
+    if (data_ == nullptr) return tensor.count() > most ? "?" : elements_text(tensor);
     const bool is_large = tensor.dtype() != DType::String && tensor.byte_size() > kMaxWrittenBytes;
     return is_large ? fmt::format("data(\"{}\")", data_->add(tensor)) : elements_text(tensor);
   }

@@ -14,7 +14,7 @@ namespace {
 
 /// Below the first, one trial holds too few numbers to meet every case. Above the second, trials are dear.
 constexpr double kFewElements = 64;
-constexpr double kManyElements = 0x1p17;
+constexpr double kCostlyElements = 0x1p17;
 constexpr size_t kDearTrials = 3;
 
 Verdict unchecked(std::string why) { return {Verdict::Kind::Unchecked, std::move(why)}; }
@@ -81,9 +81,9 @@ Verdict Verifier::run(Session& session, const Excerpt& excerpt, double slack, bo
     const double values = largest_value(model, excerpt, resized);
     const double elements = std::max(values, largest_constant(model, excerpt));
     if (elements > kMaxVerifiedElements) return unchecked("it is too large to run, and its sizes matter");
-    const size_t count = is_familiar                ? 1
-                         : elements > kManyElements ? kDearTrials
-                                                    : kKindsOfTrial * (values < kFewElements ? options_.rounds : 1);
+    const size_t count = is_familiar                  ? 1
+                         : elements > kCostlyElements ? kDearTrials
+                                                      : kKindsOfTrial * (values < kFewElements ? options_.rounds : 1);
     return check_equivalence(
         evaluator_, {model, excerpt.inputs, excerpt.before}, {model, excerpt.inputs, excerpt.after},
         {options_.seed, count, options_.with_empty, slack, landmarks_of(session, excerpt.nodes), std::move(resized)});

@@ -167,7 +167,7 @@ Tensors qlinear_conv(const Call& call) {
   return requantized(call, sums, channels, channels);
 }
 
-constexpr Entry kKernels[] = {
+constexpr Entry kConversionKernels[] = {
     {"BitCast", bit_cast},
     {"Cast", cast},
     {"CastLike", cast},
@@ -182,6 +182,6 @@ constexpr Entry kKernels[] = {
 
 }  // namespace
 
-std::span<const Entry> conversion_kernels() { return kKernels; }
+std::span<const Entry> conversion_kernels() { return kConversionKernels; }
 
 }  // namespace opgraft::rt::kernels

@@ -184,7 +184,9 @@ constexpr auto kGreaterOrEqual = on_numbers([](auto a, auto b) -> decltype(a) { 
 constexpr auto kMax = on_numbers([](auto a, auto b) { return a < b || std::isnan(b) ? b : a; });
 constexpr auto kMin = on_numbers([](auto a, auto b) { return a > b || std::isnan(b) ? b : a; });
 constexpr auto kRelu = on_numbers([](auto a, auto) { return std::max(a, decltype(a){0}); });
-constexpr auto kSign = on_numbers([](auto a, auto) -> decltype(a) { return a > 0 ? 1 : a <= 0 && a != 0 ? -1 : a; });
+constexpr auto kSign = on_numbers([](auto a, auto) -> decltype(a) {
+  return a > 0 ? 1 : std::less<>()(a, decltype(a){0}) ? -1 : a;
+});
 constexpr NumberFunction kNegate{[](double a, double) { return -a; },
                                  [](int64_t a, int64_t) { return wrapping_negation(a); }, nullptr};
 constexpr NumberFunction kAbs{[](double a, double) { return std::abs(a); },
@@ -209,7 +211,7 @@ Tensors power(const Call& call) {
   return {combine(call, formula_of(kPower, is_whole ? DType::U64 : DType::F64))};
 }
 
-Tensors mean(const Call& call) {
+Tensors mean_of_inputs(const Call& call) {
   const Tensor count = exact_tensor(DType::F32, {}, {static_cast<double>(call.inputs.size())});
   return {update(combine(call, float_arithmetic(Arithmetic::Add, call.dtype())), Arithmetic::Divide, count)};
 }
@@ -259,7 +261,7 @@ constexpr auto with_real_functions(std::index_sequence<Row...> /*rows*/) {
       {"Less", binary<kLess>},
       {"LessOrEqual", binary<kLessOrEqual>},
       {"Max", binary<kMax>},
-      {"Mean", mean},
+      {"Mean", mean_of_inputs},
       {"Min", binary<kMin>},
       {"Mod", modulo},
       {"Mul", arithmetic<Arithmetic::Multiply, kMultiply>},
@@ -276,7 +278,7 @@ constexpr auto with_real_functions(std::index_sequence<Row...> /*rows*/) {
   });
 }
 
-constexpr auto kKernels = with_real_functions(std::make_index_sequence<std::size(kRealFunctions)>());
+constexpr auto kElementwiseKernels = with_real_functions(std::make_index_sequence<std::size(kRealFunctions)>());
 
 }  // namespace
 
@@ -288,6 +290,6 @@ Activation find_activation(std::string_view op) {
   return nullptr;
 }
 
-std::span<const Entry> elementwise_kernels() { return kKernels; }
+std::span<const Entry> elementwise_kernels() { return kElementwiseKernels; }
 
 }  // namespace opgraft::rt::kernels

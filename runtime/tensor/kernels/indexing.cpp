@@ -231,7 +231,7 @@ Tensors top_k(const Call& call) {
   return {take(call.input(), std::move(positions), call.shape()), vector_of(indices).reshaped(call.shape())};
 }
 
-constexpr Entry kKernels[] = {
+constexpr Entry kIndexingKernels[] = {
     {"Compress", compress},
     {"Gather", gather},
     {"GatherElements", gather_elements},
@@ -250,6 +250,6 @@ constexpr Entry kKernels[] = {
 
 }  // namespace
 
-std::span<const Entry> indexing_kernels() { return kKernels; }
+std::span<const Entry> indexing_kernels() { return kIndexingKernels; }
 
 }  // namespace opgraft::rt::kernels

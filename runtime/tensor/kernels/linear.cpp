@@ -223,7 +223,7 @@ Tensors det(const Call& call) {
   return {exact_tensor(call.dtype(), call.shape(), results)};
 }
 
-constexpr Entry kKernels[] = {{"Det", det}, {"Einsum", einsum}, {"Gemm", gemm}, {"MatMul", matmul}};
+constexpr Entry kLinearKernels[] = {{"Det", det}, {"Einsum", einsum}, {"Gemm", gemm}, {"MatMul", matmul}};
 
 }  // namespace
 
@@ -235,6 +235,6 @@ Tensor matrix_product(const Tensor& a, const Tensor& b, const Shape& shape) {
   return when_needed(dtype, shape, factors, [=] { return multiply(factors[0], factors[1], products, shape); });
 }
 
-std::span<const Entry> linear_kernels() { return kKernels; }
+std::span<const Entry> linear_kernels() { return kLinearKernels; }
 
 }  // namespace opgraft::rt::kernels

@@ -205,7 +205,7 @@ Tensors center_crop_pad(const Call& call) {
   return {padded(call.input(), count_up(std::ssize(in)), pads, "constant", zero(call.dtype()))};
 }
 
-constexpr Entry kKernels[] = {
+constexpr Entry kMovementKernels[] = {
     {"CenterCropPad", center_crop_pad},
     {"Concat", [](const Call& call) { return Tensors{concat(call.inputs, call.axis())}; }},
     {"ConstantOfShape", constant_of_shape},
@@ -232,6 +232,6 @@ constexpr Entry kKernels[] = {
 
 }  // namespace
 
-std::span<const Entry> movement_kernels() { return kKernels; }
+std::span<const Entry> movement_kernels() { return kMovementKernels; }
 
 }  // namespace opgraft::rt::kernels

@@ -184,7 +184,7 @@ Tensors run(const Call& call, const Kind& kind) {
           layer.swapped(exact_tensor(dtype, state_shape, memory))};
 }
 
-constexpr Entry kKernels[] = {
+constexpr Entry kRecurrentKernels[] = {
     {"GRU", [](const Call& call) { return run(call, kGru); }},
     {"LSTM", [](const Call& call) { return run(call, kLstm); }},
     {"RNN", [](const Call& call) { return run(call, kRnn); }},
@@ -192,6 +192,6 @@ constexpr Entry kKernels[] = {
 
 }  // namespace
 
-std::span<const Entry> recurrent_kernels() { return kKernels; }
+std::span<const Entry> recurrent_kernels() { return kRecurrentKernels; }
 
 }  // namespace opgraft::rt::kernels

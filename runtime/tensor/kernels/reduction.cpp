@@ -259,7 +259,7 @@ Tensors local_response_normalization(const Call& call) {
   });
 }
 
-constexpr Entry kKernels[] = {
+constexpr Entry kReductionKernels[] = {
     {"ArgMax", arg_extreme<maximum>},
     {"ArgMin", arg_extreme<minimum>},
     {"BatchNormalization", batch_normalization},
@@ -292,6 +292,6 @@ constexpr Entry kKernels[] = {
 
 }  // namespace
 
-std::span<const Entry> reduction_kernels() { return kKernels; }
+std::span<const Entry> reduction_kernels() { return kReductionKernels; }
 
 }  // namespace opgraft::rt::kernels

@@ -167,10 +167,10 @@ Tensors resize(const Call& call) {
   return {x.cast(call.dtype())};
 }
 
-constexpr Entry kKernels[] = {{"Resize", resize}, {"ResizeAsymmetric", resize}, {"Upsample", resize}};
+constexpr Entry kResizeKernels[] = {{"Resize", resize}, {"ResizeAsymmetric", resize}, {"Upsample", resize}};
 
 }  // namespace
 
-std::span<const Entry> resize_kernels() { return kKernels; }
+std::span<const Entry> resize_kernels() { return kResizeKernels; }
 
 }  // namespace opgraft::rt::kernels

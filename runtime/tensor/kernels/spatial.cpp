@@ -235,7 +235,7 @@ Tensors max_pool(const Call& call) {
   return {take(call.input(), best, call.shape()), Tensor::from_integers(DType::I64, call.shape(), indices)};
 }
 
-constexpr Entry kKernels[] = {
+constexpr Entry kSpatialKernels[] = {
     {"AveragePool", average_pool}, {"Conv", conv<false>}, {"ConvTranspose", conv<true>},
     {"LpPool", lp_pool},           {"MaxPool", max_pool},
 };
@@ -252,6 +252,6 @@ Tensor convolution(const Call& call, const Tensor& x, const Tensor& weights) {
   return convolve(call, x, weights, false);
 }
 
-std::span<const Entry> spatial_kernels() { return kKernels; }
+std::span<const Entry> spatial_kernels() { return kSpatialKernels; }
 
 }  // namespace opgraft::rt::kernels

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "cli/command.hpp"
+#include "opgraft/apply.hpp"
 #include "opgraft/inspect.hpp"
 #include "opgraft/summary.hpp"
 
@@ -10,6 +11,7 @@ namespace {
 struct ShowArguments {
   std::string input;
   std::string output;
+  std::vector<std::string> rules;
   Neighbourhood around;
   TextOptions text;
   bool summary = false;
@@ -19,6 +21,8 @@ int run(const ShowArguments& arguments) {
   if (arguments.summary && !(arguments.output.empty() && arguments.around.node.empty()))
     throw UsageError("--summary is text about the whole model, so it takes neither -o nor --around");
   Model model = Model::load(arguments.input);
+  if (!arguments.rules.empty() || (arguments.text.types && arguments.around.node.empty()))
+    print(infer_types(model, Rules::load(arguments.rules)));
   if (arguments.summary) {
     print(summary(model));
   } else if (arguments.output.empty()) {
@@ -39,6 +43,7 @@ Command show_command() {
           {{"input", "IN", "The model", &a->input, true},
            {"--summary", "", "Print only the interface, op counts, weight sizes and connection pattern", &a->summary},
            {"--types", "", "Infer and show the type of every value", &a->text.types},
+           {"-r,--rules", "RULES", "A file whose `op` items give types; its rules do not run", &a->rules},
            {"--brief", "", "Leave out node names, notes and weights", &a->text.brief},
            {"--around", "NODE", "Only the nodes near this node or value", &a->around.node},
            {"--radius", "N", "How many steps count as near (default: 3)", &a->around.radius},

@@ -174,6 +174,14 @@ std::optional<int> first_opset(const Expr& expr) {
   return first;
 }
 
+bool share_an_opset(const OpFamily& a, const OpFamily& b) {
+  const auto starts_in_time = [](const OpFamily& one, const OpFamily& other) {
+    return one.versions.front().item->opsets.first <= other.newest().item->opsets.last;
+  };
+  return a.domain != b.domain || a.versions.empty() || b.versions.empty() ||
+         (starts_in_time(a, b) && starts_in_time(b, a));
+}
+
 bool always_beats(const Rule& earlier, const Rule& later) {
   Cover cover;
   if (!is_plain(earlier) || !cover.covers(earlier.clauses[0].pattern, later.clauses[0].pattern)) return false;
@@ -255,7 +263,8 @@ class Linter {
                                   ? first.empty()
                                   : first.empty() || second.empty() ||
                                         std::equal(first.begin(), first.end(), second.begin(), second.end(), same_text);
-    return guards_allow && matches_result(a, b) && matches_result(b, a);
+    return guards_allow && matches_result(a, b) && matches_result(b, a) &&
+           share_an_opset(*emitted(a)->family, *emitted(b)->family);
   }
 
   void check_step(const Step& step, bool repeats) {

@@ -167,9 +167,10 @@ Report apply(Model& model, const Rules& rules, const ApplyOptions& options) {
   return report;
 }
 
-void infer_types(Model& model, const Rules& rules) {
+std::vector<Diagnostic> infer_types(Model& model, const Rules& rules) {
   rt::Session session(rules.internal().program_for(model.internal()), rules.internal().natives(), model.internal());
   rt::infer_all(session);
+  return std::move(session.warnings);
 }
 
 Report apply(const std::string& input, const std::string& output, const std::vector<std::string>& rules,

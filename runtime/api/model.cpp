@@ -43,7 +43,9 @@ const Format& format_of(const std::string& path, bool to_write) {
 
 Model Model::load(const std::string& path) { return Model(format_of(path, false).read(path)); }
 
-Model Model::from_onnx(std::string_view bytes, const std::string& name) { return Model(rt::parse_onnx(bytes, name)); }
+Model Model::from_onnx(std::string_view bytes, const std::string& name, std::shared_ptr<const void> owner) {
+  return Model(rt::parse_onnx(bytes, name, std::move(owner)));
+}
 
 Model::Model() : graph_(std::make_unique<rt::Model>()) { (*graph_)[rt::Model::kMain].name = "main"; }
 Model::Model(std::unique_ptr<rt::Model> graph) : graph_(std::move(graph)) {}
@@ -55,7 +57,16 @@ void Model::save(const std::string& path) { format_of(path, true).write(*graph_,
 
 void Model::check_ending(const std::string& path) { format_of(path, true); }
 
-std::string Model::to_onnx() { return rt::serialize_onnx(*graph_); }
+std::string Model::to_onnx() {
+  std::string bytes;
+  to_onnx([&](size_t size) {
+    bytes.resize(size);
+    return bytes.data();
+  });
+  return bytes;
+}
+
+void Model::to_onnx(const std::function<char*(size_t size)>& allocate) { rt::serialize_onnx(*graph_, allocate); }
 
 Graph Model::graph() const { return {*graph_, rt::Model::kMain.index}; }
 

@@ -16,9 +16,11 @@ constexpr unsigned kMaxThreads = 4;
 /// Tensors are worked on together only while their sizes add up to no more than this.
 constexpr uint64_t kBytesInFlight = 64U << 20U;
 
+using WriteTensor = std::function<void(const PlacedTensor&)>;
+
 class TensorQueue {
  public:
-  TensorQueue(OutputFile& file, std::span<const PlacedTensor> tensors) : file_(file), waiting_(tensors) {}
+  TensorQueue(const WriteTensor& write, std::span<const PlacedTensor> tensors) : write_(write), waiting_(tensors) {}
 
   void work() {
     std::unique_lock lock(mutex_);
@@ -51,14 +53,14 @@ class TensorQueue {
 
   std::exception_ptr write(const PlacedTensor& placed) const {
     try {
-      placed.tensor.write_to(file_, placed.offset);
+      write_(placed);
     } catch (...) {
       return std::current_exception();
     }
     return nullptr;
   }
 
-  OutputFile& file_;
+  const WriteTensor& write_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::span<const PlacedTensor> waiting_;
@@ -66,12 +68,10 @@ class TensorQueue {
   std::exception_ptr failure_;
 };
 
-}  // namespace
-
-void write_tensors(OutputFile& file, std::span<const PlacedTensor> tensors) {
+void write_each(std::span<const PlacedTensor> tensors, const WriteTensor& write) {
   uint64_t total = 0;
   for (const PlacedTensor& placed : tensors) total += placed.tensor.byte_size();
-  TensorQueue queue(file, tensors);
+  TensorQueue queue(write, tensors);
   {
     std::vector<std::jthread> others;
     while (others.size() + 1 < std::min<uint64_t>(total / kBytesPerThread, kMaxThreads) &&
@@ -81,6 +81,22 @@ void write_tensors(OutputFile& file, std::span<const PlacedTensor> tensors) {
     queue.work();
   }
   queue.rethrow();
+}
+
+}  // namespace
+
+void write_tensors(OutputFile& file, std::span<const PlacedTensor> tensors) {
+  write_each(tensors, [&](const PlacedTensor& placed) { placed.tensor.write_to(file, placed.offset); });
+}
+
+void write_tensors(const OutputMemory& memory, std::span<const PlacedTensor> tensors) {
+  write_each(tensors, [&](const PlacedTensor& placed) {
+    uint64_t offset = placed.offset;
+    placed.tensor.stream([&](std::string_view piece) {
+      memory.write_at(offset, piece);
+      offset += piece.size();
+    });
+  });
 }
 
 void check_inputs_unchanged(const Model& model) {

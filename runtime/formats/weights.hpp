@@ -14,8 +14,16 @@ struct PlacedTensor {
   Tensor tensor;
 };
 
+/// Room for a whole model, written as a file would be.
+struct OutputMemory {
+  char* start = nullptr;
+
+  void write_at(uint64_t offset, std::string_view bytes) const { bytes.copy(start + offset, bytes.size()); }
+};
+
 /// Copies or computes the tensors on several cores, with no more in memory at once than the largest needs.
 void write_tensors(OutputFile& file, std::span<const PlacedTensor> tensors);
+void write_tensors(const OutputMemory& memory, std::span<const PlacedTensor> tensors);
 
 /// Throws if a file that the model's tensors lie in has changed, so that what was copied from it cannot be trusted.
 void check_inputs_unchanged(const Model& model);

@@ -51,6 +51,16 @@ class CountedStorage final : public MemoryStorage {
   size_t size_;
 };
 
+class BorrowedStorage final : public Storage {
+ public:
+  explicit BorrowedStorage(std::shared_ptr<const char> bytes) : bytes_(std::move(bytes)) {}
+
+  Bytes read(uint64_t offset, size_t size) const override { return Bytes::copy_of({bytes_.get() + offset, size}); }
+
+ private:
+  std::shared_ptr<const char> bytes_;
+};
+
 class FileStorage final : public Storage {
  public:
   FileStorage(std::shared_ptr<const InputFile> file, uint64_t offset) : file_(std::move(file)), offset_(offset) {}
@@ -195,7 +205,8 @@ class ComputedStorage final : public Storage {
   mutable std::shared_ptr<const Storage> kept_;
 };
 
-/// Faulting a large buffer in by small pages takes several times as long as filling it.
+}  // namespace
+
 void prefer_huge_pages([[maybe_unused]] char* data, [[maybe_unused]] size_t size) {
 #ifdef MADV_HUGEPAGE
   constexpr size_t kHugePage = size_t{2} << 20U;
@@ -203,8 +214,6 @@ void prefer_huge_pages([[maybe_unused]] char* data, [[maybe_unused]] size_t size
   if (std::align(kHugePage, kHugePage, start, size) != nullptr) madvise(start, size - size % kHugePage, MADV_HUGEPAGE);
 #endif
 }
-
-}  // namespace
 
 Buffer::Buffer(size_t size) : data_(new char[size]), size_(size) { prefer_huge_pages(data_.get(), size); }
 
@@ -224,6 +233,10 @@ std::shared_ptr<const Storage> kept_storage(const Bytes& bytes) {
 
 std::shared_ptr<const Storage> file_storage(std::shared_ptr<const InputFile> file, uint64_t offset) {
   return std::make_shared<FileStorage>(std::move(file), offset);
+}
+
+std::shared_ptr<const Storage> borrowed_storage(std::shared_ptr<const char> bytes) {
+  return std::make_shared<BorrowedStorage>(std::move(bytes));
 }
 
 std::shared_ptr<const Storage> computed_storage(Computation computation) {

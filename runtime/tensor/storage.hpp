@@ -19,6 +19,9 @@ constexpr int kMaxDeferredDepth = 8;
 /// A deferred tensor that is asked for this often is kept, so no arrangement of readers multiplies the work.
 constexpr int kMaxComputations = 3;
 
+/// Faulting a large buffer in by small pages takes several times as long as filling it.
+void prefer_huge_pages(char* data, size_t size);
+
 /// Bytes that are being filled in, and are then shared as `Bytes`. They start out undefined.
 class Buffer {
  public:
@@ -60,6 +63,8 @@ std::shared_ptr<const Storage> memory_storage(Bytes bytes);
 /// In memory within `kMaxKeptBytes`, and in a temporary file beyond.
 std::shared_ptr<const Storage> kept_storage(const Bytes& bytes);
 std::shared_ptr<const Storage> file_storage(std::shared_ptr<const InputFile> file, uint64_t offset);
+/// Someone else's bytes, which need not be aligned, so each read copies.
+std::shared_ptr<const Storage> borrowed_storage(std::shared_ptr<const char> bytes);
 
 /// How to compute `size` bytes.
 struct Computation {

@@ -175,6 +175,12 @@ Tensor Tensor::from_file(DType dtype, Shape shape, std::shared_ptr<const InputFi
   return Tensor(std::move(state));
 }
 
+Tensor Tensor::borrowed(DType dtype, Shape shape, std::shared_ptr<const char> bytes) {
+  auto state = std::make_shared<State>(dtype, std::move(shape));
+  state->storage = borrowed_storage(std::move(bytes));
+  return Tensor(std::move(state));
+}
+
 Tensor Tensor::from_strings(Shape shape, std::vector<std::string> strings) {
   auto state = std::make_shared<State>(DType::String, std::move(shape));
   require_count(DType::String, state->shape, state->count, strings.size(), "elements");

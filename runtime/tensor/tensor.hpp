@@ -44,6 +44,8 @@ class Tensor {
   Tensor() = default;
   static Tensor from_bytes(DType dtype, Shape shape, Bytes bytes);
   static Tensor from_file(DType dtype, Shape shape, std::shared_ptr<const InputFile> file, uint64_t offset);
+  /// There must be bytes enough for the shape. They need not be aligned.
+  static Tensor borrowed(DType dtype, Shape shape, std::shared_ptr<const char> bytes);
   static Tensor from_strings(Shape shape, std::vector<std::string> strings);
   /// These two convert as Cast does.
   static Tensor from_integers(DType dtype, Shape shape, std::span<const int64_t> numbers);

@@ -61,7 +61,7 @@ def through_text(model: onnx.ModelProto) -> onnx.ModelProto:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "in.onnx").write_bytes(model.SerializeToString())
-        opgraft("apply", folder / "in.onnx", "-o", folder / "text.graph")
+        opgraft("apply", folder / "in.onnx", "-o", folder / "text.graph", "-r", "std/none")
         return apply(folder / "text.graph")
 
 

@@ -62,7 +62,7 @@ def test_forms(tmp_path, body, expected):
 
 def test_several_outputs_are_several_roots(tmp_path):
     model = model_of(tmp_path, 'let s = Sin(x)  output "p" = Exp(x)  output "q" = s * s')
-    assert matches(drafted(tmp_path, model, "--outputs", "q,p")) == ["Exp(x)", "s * s @ Sin(x)"]
+    assert matches(drafted(tmp_path, model, "--outputs", "q,p")) == ["Exp(x)", "s @ Sin(x) * s"]
 
 
 def test_the_test_has_small_shapes_unless_the_pattern_names_a_size(tmp_path):

@@ -30,7 +30,7 @@ LOWERED = [
     *(("pow", f"Pow(Abs(x) + 1, {power})") for power in [2, 3, 7, -2, 0.5]),
     *(("cumsum", f"CumSum(x, {rest})") for rest in ["-1", "1, exclusive = 1", "2, reverse = 1, exclusive = 1"]),
     ("gemm", "Gemm(Flatten(x), Flatten(x), [1.5], transA = 1, alpha = 0.5, beta = 2)"),
-    ("matmul", "MatMul(x, Reshape(Range(0.0, 8.0, 1.0), [4, 2]))"),
+    ("matmul", "MatMul(x, [[0, 1], [2, 3], [4, 5], [6, 7]])"),
     *(
         ("einsum", f'Einsum(x, Sin(x), equation = "{equation}")')
         for equation in ["bij,bkj->bik", "bij,bik->bkj", "...j,...j->...", "bij,cij->cb", "bij,bij", "bij,ckl->lib"]
@@ -62,7 +62,7 @@ def test_a_lowering_removes_its_op(tmp_path, name, call, fuses_again):
     assert op not in op_counts(lowered)
     assert_same_at_two_sizes(model, lowered)
     if fuses_again:
-        fused = apply(lowered)
+        fused = apply(lowered, "std/optimize")
         assert op_counts(fused)[op] == 1
         assert_same_at_two_sizes(model, fused)
 
@@ -71,7 +71,7 @@ def test_pytorchs_group_norm_fuses(tmp_path):
     body = """let normal = InstanceNormalization(Reshape(x, [0, 2, -1]), [1, 1], [0, 0])
               emit Reshape(normal, Shape(x)) * [[1], [2], [3], [4]] + [[4], [3], [2], [1]]"""
     model = built(tmp_path, "x: f32[n, 4, s]", body, 17)
-    fused = apply(model, options=["--opset", 21])
+    fused = apply(model, "std/optimize", options=["--opset", 21])
     assert op_counts(fused) == {"GroupNormalization": 1}
     assert_same_at_two_sizes(model, fused)
 
@@ -108,7 +108,7 @@ LAYER_INPUTS = "x: f32[n, s, 16], seen: bool[n, 1, 1, s]"
 @pytest.mark.parametrize(("key_heads", "rotary"), [(4, False), (2, True)])
 def test_a_layer_fuses_in_opset_23(tmp_path, key_heads, rotary):
     model = built(tmp_path, LAYER_INPUTS, layer(key_heads, rotary), 14)
-    fused = apply(model, options=["--opset", 23])
+    fused = apply(model, "std/optimize", options=["--opset", 23])
     counts = op_counts(fused)
     assert [counts[op] for op in ["Attention", "RotaryEmbedding", "Transpose", "Reshape"]] == [1, 2 * rotary, 0, 0]
     attention = next(node for node in fused.graph.node if node.op_type == "Attention")

@@ -130,7 +130,7 @@ def test_openvino_ir(tmp_path, source, compress):
         ("let y: f32[3] = [1, 2]", r"2:\d+: error: .*shape \[2\]"),
         ("let y: f32[100] = ?", "2:21: error: these elements were left out"),
         ('let y: f32[500] = data("00")', "2:21: error: the graph names no data file"),
-        ("let y = Relu(x", r"\d:\d+: error: expected `,` or `\)`"),
+        ("let y = Relu(x", r"\d:\d+: error: this `\(` is never closed"),
         ("let y = Neg(z)  let z = Neg(y)", "cycle"),
     ],
 )

@@ -236,7 +236,7 @@ def test_a_fault_never_pairs_a_model_with_other_weights(tmp_path, with_faults, c
     for folder, run in with_faults(call, fault):
         target = save(affine(3.0), folder)
         before = files(folder)
-        status = run("apply", source, "-o", target)
+        status = run("apply", source, "-o", target, "-r", "std/none")
         after = files(folder)
         if status == 1:
             assert after == before

@@ -78,7 +78,9 @@ def journey(case, folder):
         assert (done.returncode, done.stderr) == (0, ""), f"{case.name} at {opset}"
         model = onnx.load(path)
         onnx.checker.check_model(model, full_check=True)
-        assert gives_expected(model, case) is not False or gives_expected(source, case) is False, f"{case.name} at {opset}"
+        assert gives_expected(model, case) is not False or gives_expected(source, case) is False, (
+            f"{case.name} at {opset}"
+        )
         return True
 
     reached = list(itertools.takewhile(arrives, stops_of(case)))
@@ -137,7 +139,8 @@ OLD_FORMS = {
 def test_an_old_form_keeps_its_meaning(name):
     opset, text = OLD_FORMS[name]
     model = parsed(opset, text)
-    newer = moved(model, 23)
+    # ONNX Runtime has no RoiAlign beyond opset 21.
+    newer = moved(model, 21 if name == "roi align" else 23)
     assert_same_outputs(model, newer)
     assert_same_outputs(model, moved(newer, opset))
 
@@ -197,4 +200,4 @@ def test_an_opset_out_of_range_is_a_wrong_call(opset):
 
 def test_the_rules_run_in_the_new_opset():
     text = "(float[2] x) => (float[2] y) { s = Softplus(x) t = Tanh(s) y = Mul(x, t) }"
-    assert op_counts(apply(parsed(13, text), options=["--opset", 18])) == {"Mish": 1}
+    assert op_counts(apply(parsed(13, text), "std/optimize", options=["--opset", 18])) == {"Mish": 1}

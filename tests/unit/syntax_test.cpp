@@ -263,7 +263,7 @@ TEST_CASE("any bytes read back from their quoted form") {
 
 TEST_CASE("formatting gives one layout") {
   CHECK(formatted("\n\nrule  r{\n\n match v@(x:const)+-1 # why\n\n\n emit[a[1:],(b,),]\n# end\n}fn f(a,)=not a") ==
-        "rule r {\n  match v @ (x: const) + -1  # why\n\n  emit [a[1:], (b,)]\n  # end\n}\nfn f(a) = not a\n");
+        "rule r {\n  match v @ (x: const) + -1  # why\n\n  emit [a[1:], (b,)]\n  # end\n}\n\nfn f(a) = not a\n");
   CHECK(formatted("test\"t\"{given(x:f32[])opset 13{emit x}apply a,repeat{b}expect unchanged}") ==
         "test \"t\" {\n  given (x: f32[]) opset 13 { emit x }\n  apply a, repeat { b }\n  expect unchanged\n}\n");
   CHECK(formatted("op A\"B\"<T:f16|f32>(;k?:int)->(y)opset 3 keep") ==

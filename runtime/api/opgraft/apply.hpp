@@ -138,7 +138,8 @@ Report apply(const std::function<Model()>& load, const std::function<void(Model&
              const ApplyOptions& options = {});
 
 /// Gives every value the type that the ops' declarations, the library's and those in `rules`, imply. `apply` does too.
-void infer_types(Model& model, const Rules& rules = Rules::load({}));
+/// Returns the warnings.
+std::vector<Diagnostic> infer_types(Model& model, const Rules& rules = Rules::load({}));
 
 std::string to_json(const Report& report);
 /// For people.

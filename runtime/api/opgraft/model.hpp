@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -30,8 +31,10 @@ class Model {
   Model();
   /// The format follows the file's ending.
   static Model load(const std::string& path);
-  /// From the bytes of an ONNX file without external data, which are copied. `name` stands for it in messages.
-  static Model from_onnx(std::string_view bytes, const std::string& name = "<model>");
+  /// From the bytes of an ONNX file without external data. `name` stands for it in messages. The bytes are copied,
+  /// unless an `owner` keeps them alive and unchanged.
+  static Model from_onnx(std::string_view bytes, const std::string& name = "<model>",
+                         std::shared_ptr<const void> owner = nullptr);
   explicit Model(std::unique_ptr<rt::Model> graph);
   Model(Model&& other) noexcept;
   Model& operator=(Model&& other) noexcept;
@@ -44,6 +47,8 @@ class Model {
 
   /// The bytes of an ONNX file with the weights inside.
   std::string to_onnx();
+  /// The same, into the memory that `allocate` gives for their number.
+  void to_onnx(const std::function<char*(size_t size)>& allocate);
 
   /// The main graph. Views stay valid when the model is moved.
   Graph graph() const;

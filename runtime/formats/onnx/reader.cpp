@@ -476,8 +476,8 @@ std::unique_ptr<Model> read_onnx(const std::string& path) {
   return onnx::read_model(onnx::Source(InputFile::open(path)));
 }
 
-std::unique_ptr<Model> parse_onnx(std::string_view bytes, const std::string& name) {
-  return onnx::read_model(onnx::Source(bytes, name));
+std::unique_ptr<Model> parse_onnx(std::string_view bytes, const std::string& name, std::shared_ptr<const void> owner) {
+  return onnx::read_model(onnx::Source(bytes, name, std::move(owner)));
 }
 
 }  // namespace opgraft::rt

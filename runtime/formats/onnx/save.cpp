@@ -6,6 +6,7 @@
 #include "runtime/formats/onnx.hpp"
 #include "runtime/formats/onnx/writer.hpp"
 #include "runtime/graph/names.hpp"
+#include "runtime/tensor/storage.hpp"
 
 namespace opgraft::rt {
 namespace onnx {
@@ -19,7 +20,8 @@ Encoded encode_to_fit(Model& model, const std::string& path, const std::string& 
   throw Error(path, "the model passes ONNX's limit of 2 GiB even without its weights");
 }
 
-void write_message(OutputFile& file, const Encoder& message) {
+template <typename Output>
+void write_message(Output& file, const Encoder& message) {
   const std::string_view bytes = message.bytes();
   std::vector<PlacedTensor> tensors;
   size_t done = 0;
@@ -47,24 +49,17 @@ void write_onnx(Model& model, const std::string& path) {
   });
 }
 
-std::string serialize_onnx(Model& model) {
+void serialize_onnx(Model& model, const std::function<char*(size_t size)>& allocate) {
   settle_names(model);
   const onnx::Encoder message = onnx::encode(model, onnx::External::None, "").model;
   if (message.size() > onnx::kMaxModelBytes) {
     throw Error(model.path, "the model passes ONNX's limit of 2 GiB",
                 "save it to a file, which moves its weights to a data file");
   }
-  std::string bytes;
-  bytes.reserve(message.size());
-  size_t done = 0;
-  for (const auto& [position, tensor] : message.holes()) {
-    bytes.append(message.bytes(), done, position - done);
-    done = position;
-    tensor.stream([&](std::string_view piece) { bytes.append(piece); });
-  }
-  bytes.append(message.bytes(), done);
+  OutputMemory memory{allocate(message.size())};
+  prefer_huge_pages(memory.start, message.size());
+  onnx::write_message(memory, message);
   check_inputs_unchanged(model);
-  return bytes;
 }
 
 }  // namespace opgraft::rt

@@ -140,8 +140,9 @@ Tensor TensorReader::read_elements(const Parts& parts, Remainder& remainder) {
 
 Tensor TensorReader::from_field(const Parts& parts, const Field& field) {
   require_size(parts, field.number, parts.byte_size, "bytes of data");
-  if (source_.file() && field.in_place && field.number >= kLargeTensorBytes) {
-    return Tensor::from_file(parts.dtype, parts.shape, source_.file(), field.offset);
+  if (field.in_place && field.number >= kLargeTensorBytes) {
+    if (source_.file()) return Tensor::from_file(parts.dtype, parts.shape, source_.file(), field.offset);
+    if (source_.owner()) return Tensor::borrowed(parts.dtype, parts.shape, {source_.owner(), field.data});
   }
   return Tensor::from_bytes(parts.dtype, parts.shape, Bytes::copy_of(source_.text(field)));
 }

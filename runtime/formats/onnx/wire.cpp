@@ -25,8 +25,8 @@ constexpr uint64_t kLongestHeader = uint64_t{2} * protozero::max_varint_length;
 Source::Source(std::shared_ptr<const InputFile> file)
     : file_(std::move(file)), name_(file_->path()), whole_{.number = file_->size()} {}
 
-Source::Source(std::string_view bytes, std::string name)
-    : name_(std::move(name)), whole_{.number = bytes.size(), .data = bytes.data()} {}
+Source::Source(std::string_view bytes, std::string name, std::shared_ptr<const void> owner)
+    : owner_(std::move(owner)), name_(std::move(name)), whole_{.number = bytes.size(), .data = bytes.data()} {}
 
 const char* Source::load(uint64_t offset, uint64_t size) {
   if (size == 0) return "";

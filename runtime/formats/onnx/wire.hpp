@@ -34,11 +34,13 @@ struct Field {
 class Source {
  public:
   explicit Source(std::shared_ptr<const InputFile> file);
-  Source(std::string_view bytes, std::string name);
+  Source(std::string_view bytes, std::string name, std::shared_ptr<const void> owner = nullptr);
 
   const std::string& name() const { return name_; }
   /// Null for bytes in memory.
   const std::shared_ptr<const InputFile>& file() const { return file_; }
+  /// What keeps bytes in memory alive, if anything does.
+  const std::shared_ptr<const void>& owner() const { return owner_; }
   const Field& whole() const { return whole_; }
 
   std::string_view text(const Field& field) {
@@ -55,6 +57,7 @@ class Source {
 
  private:
   std::shared_ptr<const InputFile> file_;
+  std::shared_ptr<const void> owner_;
   std::string name_;
   Field whole_;
   std::vector<std::unique_ptr<char[]>> blocks_;

@@ -57,7 +57,7 @@ class Merger {
     Lookalikes<NodeId> nodes(
         {[this](NodeId node) { return hash_inputs(node); }, [this](NodeId node) { return attributes_of(node).index; }});
     Lookalikes<ValueId> shapes({[this](ValueId value) { return hash_type(value); }});
-    for (const NodeId node : session_.sorted_nodes()) {
+    for (const NodeId node : start_inference(session_)) {
       infer(session_, node);
       if (!is_pure(node)) continue;
       if (const NodeId first = nodes.add(node); first && does_the_same(first, node)) {

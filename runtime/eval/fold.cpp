@@ -49,7 +49,7 @@ class Folder {
   Folder(Session& session, const Lowering& lowering) : session_(session), model_(session.model), lowering_(lowering) {}
 
   size_t run() {
-    for (const NodeId node : session_.sorted_nodes()) {
+    for (const NodeId node : start_inference(session_)) {
       if (!model_[node].alive) continue;
       infer(session_, node);
       if (is_foldable(node) && !fold_from_types(node) && has_constant_inputs(node)) fold_from_inputs(node);

@@ -236,10 +236,15 @@ void infer_afresh(Session& session) {
   });
 }
 
-std::vector<NodeId> infer_all(Session& session) {
+std::vector<NodeId> start_inference(Session& session) {
   std::vector<NodeId> order = session.sorted_nodes();
   memo_of(session).renew_budget(session.model);
   if (!std::exchange(session.has_inferred, true)) infer_from_declarations(session, order);
+  return order;
+}
+
+std::vector<NodeId> infer_all(Session& session) {
+  std::vector<NodeId> order = start_inference(session);
   for (const NodeId node : order) infer(session, node);
   return order;
 }

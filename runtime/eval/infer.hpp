@@ -25,6 +25,8 @@ void infer(Session& session, NodeId node);
 
 /// Sorts the model's nodes, brings every type up to date, and returns the order.
 std::vector<NodeId> infer_all(Session& session);
+/// For a pass that calls `infer` as it goes: gives that order, having set aside what the file wrongly records.
+std::vector<NodeId> start_inference(Session& session);
 
 /// Whether a node's types follow from a rule, its bodies or the function that it calls, and not from its file.
 bool has_type_rule(Session& session, NodeId node);

@@ -152,7 +152,10 @@ bool Attempt::is_closed() {
 
 bool Attempt::refuse(lang::Span span) {
   const Refusal& refusal = session_.refusal;
-  if (refusal.reason == Refusal::Reason::NotInOpset) missing_op_ = refusal.family;
+  if (refusal.reason == Refusal::Reason::NotInOpset && missing_op_ == nullptr) {
+    missing_op_ = refusal.family;
+    blocked_parts_ = match_.parts;
+  }
   return matcher_.miss(Reason::Refused, refusal.reason == Refusal::Reason::None ? span : refusal.span);
 }
 

@@ -17,6 +17,8 @@ class Attempt {
   Rewrite& rewrite() { return rewrite_; }
   /// After a run that failed: an op that it would have emitted if the opset had it, or null.
   const lang::OpFamily* missing_op() const { return missing_op_; }
+  /// What it had matched then.
+  const std::vector<Match::Part>& blocked_parts() const { return blocked_parts_; }
 
  private:
   bool run_clause(size_t index);
@@ -39,6 +41,7 @@ class Attempt {
   Rewrite rewrite_;
   Site site_;
   const lang::OpFamily* missing_op_ = nullptr;
+  std::vector<Match::Part> blocked_parts_;
   std::vector<NodeId> members_;
 };
 

@@ -151,7 +151,7 @@ bool Driver::visit(RuleIndex& index, NodeId node) {
 bool Driver::try_rule(const lang::Rule& rule, NodeId node) {
   try {
     if (attempt_.run(rule, node)) return true;
-    if (attempt_.missing_op() != nullptr) blocked_[{&rule, attempt_.missing_op()}].insert(node);
+    if (attempt_.missing_op() != nullptr) note_blocked(rule, node);
   } catch (const RuleError& error) {
     if (options_.move == nullptr || rule.module->library_name.empty()) throw;
     options_.move->refuse(node, error.diagnostics().front().message);
@@ -168,6 +168,16 @@ bool Driver::try_rule(const lang::Rule& rule, NodeId node) {
     if (faulty_.insert(rule.item).second) session_.warnings.push_back(diagnostics.front());
   }
   return false;
+}
+
+/// A match does not count if it lies within another that its opset would allow, since only the larger would fire.
+void Driver::note_blocked(const lang::Rule& rule, NodeId node) {
+  const lang::OpFamily* op = attempt_.missing_op();
+  const int opset = op->versions.front().item->opsets.first;
+  const auto outer = within_blocked_.lower_bound({node, 0});
+  if (outer != within_blocked_.end() && outer->first == node && outer->second <= opset) return;
+  blocked_[{&rule, op}].insert(node);
+  for (const Match::Part& part : attempt_.blocked_parts()) within_blocked_.emplace(part.node, opset);
 }
 
 /// Queues the new nodes, and above them their readers, which are so visited first.

@@ -62,6 +62,7 @@ class Driver {
   size_t sweep(RuleIndex& index, bool needs_positions, bool repeats);
   bool visit(RuleIndex& index, NodeId node);
   bool try_rule(const lang::Rule& rule, NodeId node);
+  void note_blocked(const lang::Rule& rule, NodeId node);
   void queue_affected();
   void check_effort(const lang::Rule& rule) const;
   [[noreturn]] void fail_to_settle() const;
@@ -83,6 +84,8 @@ class Driver {
   RuleCounts fired_;
   std::vector<size_t> pass_changes_;
   std::map<std::pair<const lang::Rule*, const lang::OpFamily*>, std::set<NodeId>> blocked_;
+  /// The nodes of those matches, each with the opset that the match needs.
+  std::set<std::pair<NodeId, int>> within_blocked_;
   std::set<const lang::RuleItem*> faulty_;
 };
 

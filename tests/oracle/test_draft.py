@@ -114,8 +114,8 @@ def test_mistakes(arguments, message):
 
 
 def test_a_body_cannot_be_drafted(tmp_path):
-    body = "emit If(c, then_branch = graph () { emit -x }, else_branch = graph () { emit x })"
-    done = opgraft("draft", model_of(tmp_path, body, "x: f32[2], c: bool[]"), "--outputs", "y", status=1)
+    body = 'output "z" = If(c, then_branch = graph () { emit -x }, else_branch = graph () { emit x })'
+    done = opgraft("draft", model_of(tmp_path, body, "x: f32[2], c: bool[]"), "--outputs", "z", status=1)
     assert "is a body, which a pattern cannot spell out" in done.stderr
 
 

@@ -29,6 +29,8 @@ DECLINED = {
     r"scatter(_elements|nd)_mean": "the reduction `mean`",
     r"training_dropout": "it is random",
 }
+# Its expected outputs were typed in with four digits.
+FOUR_DIGITS = ["test_averagepool_2d_ceil_last_window_starts_on_pad"]
 
 
 def as_tensor(value, name):
@@ -59,7 +61,8 @@ def verdict(case: NodeTest, folder: Path) -> str:
     paths = [folder / f"{case.name}.{role}.onnx" for role in ("expected", "model")]
     for path, model in zip(paths, [answers(case), closed(case)], strict=True):
         path.write_bytes(model.SerializeToString())
-    done = subprocess.run([OPGRAFT, "compare", *paths], capture_output=True, text=True, timeout=60)
+    options = ["--tolerance", "1e-4"] if case.name in FOUR_DIGITS else []
+    done = subprocess.run([OPGRAFT, "compare", *paths, *options], capture_output=True, text=True, timeout=60)
     if done.returncode == 0:
         return "pass"
     declined = re.search(r"cannot evaluate the (\S+) node", done.stderr)
@@ -81,5 +84,6 @@ def test_node_tests_pass_or_are_skipped_by_name(tmp_path):
         verdicts = list(pool.map(lambda case: verdict(case, tmp_path), cases))
     rest = [(case, found) for case, found in zip(cases, verdicts, strict=True) if found != "pass"]
     print(f"{len(cases) - len(rest)} of {len(cases)} pass; skipped: {dict(Counter(found for _, found in rest))}")
-    assert {case.name: found for case, found in rest if not is_skipped(case, found)} == {}
+    wrong = {case.name: found for case, found in rest if not is_skipped(case, found)}
+    assert not wrong, "\n".join(f"{name}: {found}" for name, found in wrong.items())
     assert len(rest) <= 0.2 * len(cases)

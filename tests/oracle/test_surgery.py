@@ -54,7 +54,12 @@ DYNAMIC = model_of("""g (float[batch, seq, 4] x, float[batch, seq, 1] mask) => (
 
 @pytest.mark.parametrize(
     "options",
-    ["--shape x=2,5,4", "--dim batch=2 --dim seq=5", "--shape x=[2,?,4] --dim mask:-2=5", "--shape x=2,5,4 --shape mask=2,5,1"],
+    [
+        "--shape x=2,5,4",
+        "--dim batch=2 --dim seq=5",
+        "--shape x=[2,?,4] --dim mask:-2=5",
+        "--shape x=2,5,4 --shape mask=2,5,1",
+    ],
 )
 def test_fixed_sizes_reach_the_outputs_and_fold_the_shape_arithmetic(options):
     fixed = edited(DYNAMIC, options, FOLD)
@@ -96,7 +101,9 @@ STATIC = {
     "flatten": reshapes("1, 2, 4", "a = Reshape(x, 1 8) y = MatMul(a, w)", w=(8, 3)),
     "free axis elsewhere": reshapes("1, 2, 4", "a = Reshape(x, 1 -1) y = Softmax(a)"),
     "free axis already": reshapes("1, 2, 4", "a = Reshape(x, -1 8) y = Softmax(a)"),
-    "shuffle": reshapes("1, 6, 2", "a = Reshape(x, 1 2 3 2) b = Transpose<perm = [0, 2, 1, 3]>(a) y = Reshape(b, 1 6 2)"),
+    "shuffle": reshapes(
+        "1, 6, 2", "a = Reshape(x, 1 2 3 2) b = Transpose<perm = [0, 2, 1, 3]>(a) y = Reshape(b, 1 6 2)"
+    ),
     "rows": reshapes("1, 5, 8", "a = Reshape(x, 5 8) b = MatMul(a, w) y = Reshape(b, 1 5 3)", w=(8, 3)),
     "rows of two": reshapes("2, 5, 8", "a = Reshape(x, 10 8) b = MatMul(a, w) y = Reshape(b, 2 5 3)", w=(8, 3)),
     "heads": reshapes("1, 5, 8", HEADS.format(heads=2, rows=5, batch=1), w=(8, 8)),
@@ -121,7 +128,10 @@ def batch_and_answer(model):
 @pytest.mark.parametrize(("option", "size"), [("batch=N", "N"), ("x:0=?", ""), ("batch=6", 6)])
 def test_a_fixed_batch_changes(name, option, size):
     changed = edited(STATIC[name], f"--dim {option}")
-    assert shapes(changed.graph.input)["x"][0] == shapes(changed.graph.output)["y"][0] == size
+    assert shapes(changed.graph.input)["x"][0] == size
+    # An output's dim that was open keeps its name.
+    old = shapes(STATIC[name].graph.output)["y"][0]
+    assert shapes(changed.graph.output)["y"][0] == (old if isinstance(old, str) and size != 6 else size)
     x, answer = batch_and_answer(STATIC[name])
     assert_close(run_ort(changed, {"x": x}), [answer])
 
@@ -173,7 +183,9 @@ def test_cutting_off_the_head_drops_what_only_it_needed(name):
 
 
 def test_inner_values_are_exposed():
-    assert_close(run_ort(edited(RESIDUAL, "--outputs y,stem --outputs hidden"), FEEDS), [*run_ort(RESIDUAL, FEEDS), STEM, HIDDEN])
+    assert_close(
+        run_ort(edited(RESIDUAL, "--outputs y,stem --outputs hidden"), FEEDS), [*run_ort(RESIDUAL, FEEDS), STEM, HIDDEN]
+    )
 
 
 @pytest.mark.parametrize("size", ["--dim n=3", "--shape hidden=3,4"])
@@ -208,7 +220,9 @@ def test_a_head_whose_shapes_are_wrong_can_be_cut_off():
 
 
 def test_names_hold_any_character():
-    model = model_of('g (float[n] "in:0") => (float[n] "k=v") { "/a,b" = Neg("in:0") "/a" = Abs("/a,b") "k=v" = Exp("/a") }')
+    model = model_of(
+        'g (float[n] "in:0") => (float[n] "k=v") { "/a,b" = Neg("in:0") "/a" = Abs("/a,b") "k=v" = Exp("/a") }'
+    )
     cut = edited(model, "--outputs /a,b,/a,k=v --dim in:0:0=2 --rename k=v=größe --rename in:0=x,1")
     assert shapes([*cut.graph.input, *cut.graph.output]) == {"x,1": [2], "/a,b": [2], "/a": [2], "größe": [2]}
 

@@ -45,6 +45,17 @@ Cone cone_of(Session& session, std::vector<ValueId> open, const Nodes& matched, 
   return cone;
 }
 
+/// A replacement that reads, through `inputs_of`, what feeds a leaf of the match relies on the node between the two.
+bool add_nodes_looked_into(const Model& model, const Cone& before, const Cone& after, Nodes& matched) {
+  const size_t count = matched.size();
+  const auto is_only_after = [&](ValueId value) { return value && after.has(value) && !before.has(value); };
+  for (const ValueId leaf : before.leaves) {
+    const NodeId node = model[leaf].producer;
+    if (node && std::ranges::any_of(model.inputs(node), is_only_after)) matched.insert(node);
+  }
+  return matched.size() > count;
+}
+
 /// A weight's numbers, unlike those of a bound or a list of axes, do not make a case of their own.
 bool is_weight(const Tensor& tensor) {
   constexpr int64_t kMostFloatsInSetting = 16;
@@ -98,8 +109,12 @@ Excerpt excerpt_of(Session& session, const Match& match, const Rewrite& rewrite)
   Nodes matched;
   for (const Match::Part& part : match.parts) matched.insert(part.node);
   for (const Match::Root& root : match.roots) matched.insert(root.node);
-  const Cone before = cone_of(session, excerpt.before, matched, match.mark.nodes);
-  const Cone after = cone_of(session, excerpt.after, matched, match.mark.nodes);
+  Cone before = cone_of(session, excerpt.before, matched, match.mark.nodes);
+  Cone after = cone_of(session, excerpt.after, matched, match.mark.nodes);
+  if (add_nodes_looked_into(model, before, after, matched)) {
+    before = cone_of(session, excerpt.before, matched, match.mark.nodes);
+    after = cone_of(session, excerpt.after, matched, match.mark.nodes);
+  }
   excerpt.nodes = before.nodes;
   excerpt.nodes.insert(excerpt.nodes.end(), after.nodes.begin(), after.nodes.end());
   excerpt.nodes = region_of(model, excerpt.nodes).nodes;

@@ -152,8 +152,13 @@ void softmax(Lane lane) {
 
 void log_softmax(Lane lane) {
   const double top = maximum(lane);
-  for (double& x : lane) x -= top;
-  const double total = log_sum_exp(lane);
+  // The largest term of the sum is 1, and would swallow the others where it is nearly all.
+  double others = -1 + static_cast<double>(std::count(lane.begin(), lane.end(), top));
+  for (double& x : lane) {
+    x -= top;
+    others += x == 0 ? 0 : std::exp(x);
+  }
+  const double total = std::log1p(others);
   for (double& x : lane) x -= total;
 }
 

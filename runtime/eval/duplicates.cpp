@@ -39,7 +39,9 @@ class Lookalikes {
 
  private:
   std::vector<Key> keys_;
-  std::vector<tsl::robin_map<uint64_t, Item>> firsts_;
+  std::vector<tsl::robin_map<uint64_t, Item, std::hash<uint64_t>, std::equal_to<>,
+                             HugePageAllocator<std::pair<uint64_t, Item>>>>
+      firsts_;
 };
 
 class Merger {
@@ -54,13 +56,13 @@ class Merger {
 
   size_t run() {
     merge_constants();
-    Lookalikes<NodeId> nodes(
-        {[this](NodeId node) { return hash_inputs(node); }, [this](NodeId node) { return attributes_of(node).index; }});
     Lookalikes<ValueId> shapes({[this](ValueId value) { return hash_type(value); }});
     for (const NodeId node : start_inference(session_)) {
       infer(session_, node);
       if (!is_pure(node)) continue;
-      if (const NodeId first = nodes.add(node); first && does_the_same(first, node)) {
+      is_alone_[node.index] = has_input_to_itself(node);
+      if (const NodeId first = is_alone_[node.index] ? NodeId{} : nodes_.add(node);
+          first && does_the_same(first, node)) {
         for (size_t i = 0; i < model_[node].output_count; ++i) merge(model_.output(node, i), model_.output(first, i));
         continue;
       }
@@ -75,6 +77,22 @@ class Merger {
   }
 
  private:
+  /// Then it has no equal, until a merge brings that input another reader. Most nodes so need no place in the table.
+  bool has_input_to_itself(NodeId node) const {
+    for (size_t i = 0; i < model_[node].input_count; ++i) {
+      const ValueId input = model_.input(node, i);
+      if (input && !model_[model_[input].first_use].next) return true;
+    }
+    return false;
+  }
+
+  void expect_more_readers(ValueId value) {
+    const UseId use = model_[value].first_use;
+    if (!use || !is_alone_[model_[use].user.index]) return;
+    is_alone_[model_[use].user.index] = false;
+    nodes_.add(model_[use].user);
+  }
+
   uint64_t hash_type(ValueId value) const { return mix(mix(0, model_[value].graph.index), model_[value].type.index); }
 
   void merge_constants() {
@@ -146,6 +164,7 @@ class Merger {
     if (!duplicate || !first || model_[duplicate].graph != model_[first].graph) return;
     if (!is_exposed(duplicate)) {
       merged_ += model_.is_read(duplicate) ? 1 : 0;
+      expect_more_readers(first);
       model_.replace_uses(duplicate, first);
       released_.push_back(duplicate);
     } else if (!is_exposed(first) && model_[duplicate].producer &&
@@ -168,6 +187,9 @@ class Merger {
   Session& session_;
   Model& model_;
   std::vector<bool> is_exposed_;
+  std::vector<bool> is_alone_ = std::vector<bool>(model_.node_count());
+  Lookalikes<NodeId> nodes_{
+      {[this](NodeId node) { return hash_inputs(node); }, [this](NodeId node) { return attributes_of(node).index; }}};
   std::vector<std::pair<ValueId, ValueId>> takeovers_;
   std::vector<ValueId> released_;
   size_t merged_ = 0;

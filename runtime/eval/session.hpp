@@ -139,12 +139,19 @@ class Session {
   std::vector<NodeId> sorted_nodes();
 
   void spend(size_t steps) {
-    if ((steps_ += steps) > last_step_) run_out_of_steps();
+    steps_ += steps;
+    if (steps_ > last_step_) run_out_of_steps();
   }
   /// Starts the next piece of work, such as one rule at one node, unless it is part of a rule's. The run may be
   /// interrupted here.
   void reset_steps() {
     if (depth == 0 || site == nullptr || !site->computes) last_step_ = steps_ + kMaxSteps;
+    // Reading the clock takes longer than most pieces do.
+    constexpr size_t kStepsForPiece = 64;
+    constexpr size_t kStepsBetweenPolls = 4096;
+    const size_t effort = steps_ + kStepsForPiece * ++pieces_;
+    if (effort - polled_at_ < kStepsBetweenPolls) return;
+    polled_at_ = effort;
     Interruptible::poll();
   }
   /// Since the session began.
@@ -158,6 +165,8 @@ class Session {
   const lang::OpFamily* cast_;
   size_t steps_ = 0;
   size_t last_step_ = kMaxSteps;
+  size_t pieces_ = 0;
+  size_t polled_at_ = 0;
 };
 
 /// Sets a variable until the end of the scope.

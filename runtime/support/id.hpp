@@ -4,7 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-#include <vector>
+
+#include "runtime/support/huge_pages.hpp"
 
 namespace opgraft {
 
@@ -40,7 +41,7 @@ class Table {
   void resize(size_t count) { rows_.resize(count); }
 
  private:
-  std::vector<Row> rows_;
+  LargeVector<Row> rows_;
 };
 
 }  // namespace opgraft

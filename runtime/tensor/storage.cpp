@@ -1,6 +1,5 @@
 #include "runtime/tensor/storage.hpp"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +14,7 @@
 
 #include "opgraft/error.hpp"
 #include "runtime/support/file.hpp"
+#include "runtime/support/huge_pages.hpp"
 
 namespace opgraft::rt {
 namespace {
@@ -206,14 +206,6 @@ class ComputedStorage final : public Storage {
 };
 
 }  // namespace
-
-void prefer_huge_pages([[maybe_unused]] char* data, [[maybe_unused]] size_t size) {
-#ifdef MADV_HUGEPAGE
-  constexpr size_t kHugePage = size_t{2} << 20U;
-  void* start = data;
-  if (std::align(kHugePage, kHugePage, start, size) != nullptr) madvise(start, size - size % kHugePage, MADV_HUGEPAGE);
-#endif
-}
 
 Buffer::Buffer(size_t size) : data_(new char[size]), size_(size) { prefer_huge_pages(data_.get(), size); }
 

@@ -19,9 +19,6 @@ constexpr int kMaxDeferredDepth = 8;
 /// A deferred tensor that is asked for this often is kept, so no arrangement of readers multiplies the work.
 constexpr int kMaxComputations = 3;
 
-/// Faulting a large buffer in by small pages takes several times as long as filling it.
-void prefer_huge_pages(char* data, size_t size);
-
 /// Bytes that are being filled in, and are then shared as `Bytes`. They start out undefined.
 class Buffer {
  public:

@@ -6,7 +6,7 @@
 #include "runtime/formats/onnx.hpp"
 #include "runtime/formats/onnx/writer.hpp"
 #include "runtime/graph/names.hpp"
-#include "runtime/tensor/storage.hpp"
+#include "runtime/support/huge_pages.hpp"
 
 namespace opgraft::rt {
 namespace onnx {

@@ -8,14 +8,18 @@ from bench.suites.chain import SMALL, chain_model
 
 BLOCK = harness.ROOT / "examples" / "mobile_block.onnx"
 TO_IR = "import sys; sys.modules['openvino_telemetry'] = None; import openvino as ov; " + (
-    "ov.save_model(ov.Core().read_model(sys.argv[1]), sys.argv[2], compress_to_fp16=False)"
+    "ov.save_model(ov.Core().read_model(sys.argv[1]), sys.argv[2], compress_to_fp16=sys.argv[3] == 'True')"
 )
+
+
+def convert_to_ir(model: Path, target: Path, compress: bool = False) -> None:
+    harness.measure(sys.executable, "-c", TO_IR, model, target, compress)
 
 
 def in_format(model: Path, ending: str) -> Path:
     def write(path: Path) -> None:
         if ending == ".xml":
-            harness.measure(sys.executable, "-c", TO_IR, model, path)
+            convert_to_ir(model, path)
         else:
             harness.measure(harness.OPGRAFT, "apply", model, "-o", path, "-r", "std/hswish")
 

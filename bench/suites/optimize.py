@@ -11,6 +11,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -84,16 +85,22 @@ def halved(session: ort.InferenceSession, feeds: Feeds) -> Feeds:
     return smaller
 
 
-def difference(before: Path, after: Path, feeds: Feeds) -> float:
-    """The largest at two input sizes, relative where a value exceeds 1, with ONNX Runtime's optimiser off."""
-    old, new = (open_session(path, ort.GraphOptimizationLevel.ORT_DISABLE_ALL) for path in (before, after))
+def largest_error(found: Sequence[Any], wanted: Sequence[Any]) -> float:
+    """Relative where a value exceeds 1."""
     errors = [0.0]
-    for each in feeds, halved(old, feeds):
-        for wanted, found in zip(old.run(None, each), new.run(None, each), strict=True):
-            if wanted.shape != found.shape:
-                return np.inf
-            errors.append(np.max(np.abs(found.astype(float) - wanted) / np.maximum(np.abs(wanted), 1), initial=0))
+    for one, other in zip(found, wanted, strict=True):
+        if one.shape != other.shape:
+            return np.inf
+        errors.append(np.max(np.abs(one.astype(float) - other) / np.maximum(np.abs(other), 1), initial=0))
     return float(np.max(errors))
+
+
+def difference(before: Path, after: Path, feeds: Feeds) -> float:
+    """The largest at two input sizes, with ONNX Runtime's optimiser off."""
+    old, new = (open_session(path, ort.GraphOptimizationLevel.ORT_DISABLE_ALL) for path in (before, after))
+    return float(
+        np.max([largest_error(new.run(None, each), old.run(None, each)) for each in (feeds, halved(old, feeds))])
+    )
 
 
 def inference_ratio(before: Path, after: Path, feeds: Feeds) -> float:

@@ -37,17 +37,14 @@ const OpInfo& Session::resolve(OpId op) {
   if (op == Model::kSink || !named.overload.empty()) return info;
   for (const lang::OpVersion* each : program.ops.versions_of(named.domain, named.name, version)) {
     if (info.version == nullptr) info.version = each;
-    if (each->alias != nullptr) info.aliases.push_back(each->alias);
+    if (each->alias == nullptr) continue;
+    info.aliases.push_back(each->alias);
+    info.traits |= each->alias->target->traits;
   }
-  if (info.version != nullptr) info.family = info.version->family;
+  if (info.version == nullptr) return info;
+  info.family = info.version->family;
+  info.traits |= info.family->traits;
   return info;
-}
-
-bool Session::has(NodeId node, lang::Trait trait) {
-  const OpInfo& known = info(node);
-  return known.family != nullptr &&
-         (known.family->has(trait) || std::any_of(known.aliases.begin(), known.aliases.end(),
-                                                  [&](const lang::Alias* a) { return a->target->has(trait); }));
 }
 
 void Session::forget_ops() {

@@ -54,6 +54,8 @@ struct OpInfo {
   const lang::OpVersion* version = nullptr;
   const lang::OpFamily* family = nullptr;
   std::vector<const lang::Alias*> aliases;
+  /// With those of the ops that it spells.
+  uint8_t traits = 0;
   bool resolved = false;
 };
 
@@ -126,7 +128,7 @@ class Session {
   const OpInfo& info(OpId op) { return op.index < infos_.size() && infos_[op].resolved ? infos_[op] : resolve(op); }
   const OpInfo& info(NodeId node) { return info(model[node].op); }
   /// Whether the node's op, or the one that it spells, has the trait.
-  bool has(NodeId node, lang::Trait trait);
+  bool has(NodeId node, lang::Trait trait) { return ((info(node).traits >> static_cast<unsigned>(trait)) & 1U) != 0; }
   /// The family of a standard op that the engine itself needs.
   const lang::OpFamily& family(std::string_view name) const { return *program.ops.find(name); }
   const lang::OpFamily& cast_family() const { return *cast_; }

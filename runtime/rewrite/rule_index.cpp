@@ -29,15 +29,30 @@ RuleIndex::RuleIndex(Session& session, std::vector<const lang::Rule*> rules, boo
     : session_(session), model_(session.model), rules_(std::move(rules)), shallow_(shallow) {}
 
 /// All that `could_match` may ask of a value, apart from its producer's inputs.
-uint64_t RuleIndex::token(ValueId value) const {
+uint64_t RuleIndex::token(ValueId value) {
   if (!value) return 0;
   const Value& row = model_[value];
   const uint64_t op = row.producer ? model_[row.producer].op.index : UINT32_MAX;
   if (model_.constant(value) == nullptr) return mix(1, op);
-  const Tensor* single = single_element(model_, value);
-  if (single == nullptr) return mix(2, op);
-  return mix(mix(mix(3, op), static_cast<uint64_t>(single->dtype())),
-             std::bit_cast<uint64_t>(single->uniform().value_or(0)));
+  if (row.stored.index >= constant_tokens_.size()) constant_tokens_.resize(row.stored.index + 1);
+  uint64_t& known = constant_tokens_[row.stored];
+  if (known == 0) {
+    const Tensor* single = single_element(model_, value);
+    known = single == nullptr ? 2
+                              : mix(mix(3, static_cast<uint64_t>(single->dtype())),
+                                    std::bit_cast<uint64_t>(single->uniform().value_or(0)));
+  }
+  return mix(mix(2, known), op);
+}
+
+/// The later `match v @ P` that says more of this variable, if no statement comes before it.
+const lang::Clause* RuleIndex::look_inside(const Pattern& pattern) const {
+  if (pattern.kind != Form::Variable) return nullptr;
+  for (const lang::Clause& clause : later_clauses_) {
+    if (clause.kind != lang::Clause::Kind::Inside) break;
+    if (clause.anchors[0].slot == pattern.slot) return &clause;
+  }
+  return nullptr;
 }
 
 std::span<const lang::Rule* const> RuleIndex::rules_at(NodeId node) {
@@ -76,6 +91,7 @@ const RuleIndex::Branch* RuleIndex::narrow(std::span<const lang::Rule* const> ru
   for (const lang::Rule* rule : rules) {
     bool is_possible = false;
     bool is_cut = false;
+    later_clauses_ = std::span(rule->clauses).subspan(1);
     lang::for_each_head(rule->clauses[0].pattern,
                         [&](const Pattern& op) { is_possible |= could_match_node(op, node, depth, is_cut); });
     if (is_possible) branch.rules.push_back(rule);
@@ -93,6 +109,13 @@ bool RuleIndex::could_match(const Pattern& pattern, ValueId value, int depth, bo
   const NodeId producer = model_[value].producer;
   switch (pattern.kind) {
     case Form::Op: return producer && could_match_node(pattern, producer, depth, is_cut);
+    case Form::Variable: {
+      const lang::Clause* inside = look_inside(pattern);
+      // A constant may stand for an equal one that the name was bound to first.
+      if (inside == nullptr || model_.constant(value) != nullptr) return true;
+      const Override later(later_clauses_, {inside + 1, later_clauses_.data() + later_clauses_.size()});
+      return could(inside->pattern);
+    }
     case Form::Either: return std::any_of(pattern.children.begin(), pattern.children.end(), could);
     case Form::All:
     case Form::Shared:
@@ -124,7 +147,7 @@ bool RuleIndex::could_match_node(const Pattern& op, NodeId node, int depth, bool
     const lang::Place& place = version.places[std::min(i, op.family->fixed())];
     const Form form = op.children[i].kind;
     return place.kind == lang::Place::Kind::Input && place.input == std::min(i, op.family->fixed()) &&
-           form != Form::Variable && form != Form::Any;
+           (form != Form::Variable || look_inside(op.children[i]) != nullptr) && form != Form::Any;
   };
   const auto in_order = [&](uint32_t swap) {
     for (uint32_t i = 0; i < std::min(op.positional, kWidth); ++i) {

@@ -31,12 +31,16 @@ class RuleIndex {
   const Branch* narrow(std::span<const lang::Rule* const> rules, NodeId node, int depth);
   bool could_match(const lang::Pattern& pattern, ValueId value, int depth, bool& is_cut);
   bool could_match_node(const lang::Pattern& op, NodeId node, int depth, bool& is_cut);
-  uint64_t token(ValueId value) const;
+  const lang::Clause* look_inside(const lang::Pattern& pattern) const;
+  uint64_t token(ValueId value);
 
   Session& session_;
   const Model& model_;
   std::vector<const lang::Rule*> rules_;
   bool shallow_;
+  /// Of the rule that is being judged, those after the one whose pattern is.
+  std::span<const lang::Clause> later_clauses_;
+  Table<StoredId, uint64_t> constant_tokens_;
   std::deque<Branch> branches_;
   Table<OpId, const Branch*> by_op_;
   tsl::robin_map<uint64_t, const Branch*> by_path_;

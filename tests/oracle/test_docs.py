@@ -3,6 +3,7 @@
 | Block | Check |
 | `console` | each `$ ` line runs in bash; the lines after it must come in its output, in order, and `...` skips some |
 | `opgraft` | it compiles, passes its tests, and is saved first if it starts with a comment that names a file |
+| `python` | the blocks of a page run as one script |
 """
 
 import os
@@ -66,6 +67,10 @@ def test_examples_run(page, tmp_path):
             run_console(block, tmp_path)
         elif kind == "opgraft":
             check_source(block, tmp_path)
+    script = "".join(block for kind, block in BLOCK.findall(page.read_text(encoding="utf-8")) if kind == "python")
+    if script:
+        environment = {**os.environ, "PYTHONPATH": str(ROOT / "build" / "python")}
+        subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_name)

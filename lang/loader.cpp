@@ -116,7 +116,9 @@ class Loader {
 
   Module& add(const std::string& key, Source source, std::string_view library_name) {
     auto module = std::make_unique<Module>();
-    module->file = parse(std::move(source), checker_.diagnostics);
+    const bool needs_tests = library_name.empty() || checker_.request.library_tests;
+    module->file =
+        needs_tests ? parse(std::move(source), checker_.diagnostics) : parse_without_tests(std::move(source));
     module->library_name = library_name;
     loaded_[key] = module.get();
     open_.push_back(module.get());

@@ -43,4 +43,21 @@ std::unique_ptr<File> parse(Source source, std::vector<Diagnostic>& diagnostics,
   return file;
 }
 
+std::unique_ptr<File> parse_without_tests(Source source) {
+  auto file = std::make_unique<File>();
+  file->source = std::make_unique<const Source>(std::move(source));
+  const std::string_view text = file->source->text;
+  TreeBuilder builder(*file, nullptr);
+  for (size_t start = 0; start < text.size();) {
+    const size_t test = std::min(text.find("\ntest \"", start), text.size());
+    Input input(text.data() + start, text.data() + test, "");
+    tao::pegtl::parse<grammar::file, grammar::action>(input, builder);
+    start = test;
+    do {
+      start = std::min(text.find('\n', start + 1), text.size());
+    } while (start + 1 < text.size() && std::string_view(" \n}").find(text[start + 1]) != std::string_view::npos);
+  }
+  return file;
+}
+
 }  // namespace opgraft::lang

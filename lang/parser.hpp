@@ -24,4 +24,8 @@ class GraphSink {
 /// After a syntax error it adds a diagnostic, leaves that item out and goes on at the next one.
 std::unique_ptr<File> parse(Source source, std::vector<Diagnostic>& diagnostics, GraphSink* sink = nullptr);
 
+/// For a file of the library, which is known to parse and to indent all but the first and last lines of a test. Its
+/// tests are half of it, and every run would pay for them.
+std::unique_ptr<File> parse_without_tests(Source source);
+
 }  // namespace opgraft::lang

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+
 import support
 import type_support
-
 from bench import harness
 from bench.suites.commands import convert_to_ir
 from bench.suites.optimize import Feeds, chosen_models, difference, halved, largest_error, ops_in

@@ -22,8 +22,15 @@ Object rank(Session& session, Arguments a) {
 }
 
 Object shape(Session& session, Arguments a) {
-  const auto dims = shape_of(session.model, a[0]);
-  return dims ? Object::dims(*dims) : Object::unknown();
+  const auto listed = [&] {
+    const auto dims = shape_of(session.model, a[0]);
+    return dims ? Object::dims(*dims) : Object::unknown();
+  };
+  if (!a[0].is(Kind::Value)) return listed();
+  const TypeId type = session.model[a[0].value()].type;
+  if (type.index >= session.shapes.size()) session.shapes.resize(type.index + 1);
+  if (session.shapes[type].is(Kind::Unbound)) session.shapes[type] = listed();
+  return session.shapes[type];
 }
 
 Object dtype(Session& session, Arguments a) { return Object::dtype(dtype_of(session.model, a[0])); }

@@ -39,9 +39,7 @@ class Lookalikes {
 
  private:
   std::vector<Key> keys_;
-  std::vector<tsl::robin_map<uint64_t, Item, std::hash<uint64_t>, std::equal_to<>,
-                             HugePageAllocator<std::pair<uint64_t, Item>>>>
-      firsts_;
+  std::vector<tsl::robin_map<uint64_t, Item>> firsts_;
 };
 
 class Merger {

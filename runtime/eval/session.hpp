@@ -122,6 +122,8 @@ class Session {
   Table<ValueId, TypeId> recorded_types;
   /// By value, as of the last `estimate_ranges`: whether all that its node reads and gives is expected to fit f16.
   std::vector<bool> fits_half;
+  /// What `shape` gave for each type, since guards ask for the same few all the time.
+  Table<TypeId, Object> shapes;
   int depth = 0;
 
   /// Invalidated when a new op is interned.

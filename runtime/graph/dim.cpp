@@ -1,6 +1,7 @@
 #include "runtime/graph/dim.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <deque>
 #include <numeric>
@@ -199,10 +200,18 @@ std::optional<int64_t> Dim::evaluate(const std::function<std::optional<int64_t>(
 uint64_t Dim::hash() const { return mix(mix(1, is_constant() ? 0 : terms_->id), static_cast<uint64_t>(constant_)); }
 
 struct DimPool::State {
+  struct Comparison {
+    Dim a = 0;
+    Dim b = 0;
+    std::optional<bool> equal;
+  };
+
   std::deque<Atom> atoms;
   std::deque<Polynomial> polynomials;
   std::unordered_multimap<uint64_t, const Atom*> atom_index;
   std::unordered_multimap<uint64_t, const Polynomial*> polynomial_index;
+  /// Every layer of a model asks the same few questions, and failing to prove an answer is slow.
+  std::array<Comparison, 256> comparisons;
   uint32_t fresh_count = 0;
 
   const Polynomial* add_polynomial(Polynomial polynomial) {
@@ -384,7 +393,12 @@ std::optional<Dim> DimPool::broadcast(Dim a, Dim b) {
   return a.terms()->id < b.terms()->id ? state_->choice(Kind::Broadcast, a, b) : state_->choice(Kind::Broadcast, b, a);
 }
 
-std::optional<bool> DimPool::equal(Dim a, Dim b) { return are_equal(a, b); }
+std::optional<bool> DimPool::equal(Dim a, Dim b) {
+  if (a.terms() == b.terms()) return a.constant() == b.constant();
+  State::Comparison& last = state_->comparisons[mix(a.hash(), b.hash()) % state_->comparisons.size()];
+  if (last.a != a || last.b != b) last = {a, b, are_equal(a, b)};
+  return last.equal;
+}
 
 std::optional<bool> DimPool::less(Dim a, Dim b) {
   if (at_most(a, b, 1)) return true;

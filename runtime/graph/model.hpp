@@ -265,7 +265,7 @@ class Model {
   Table<NodeId, Node> nodes_;
   Table<ValueId, Value> values_;
   Table<UseId, Use> uses_;
-  LargeVector<ValueId> results_;
+  std::vector<ValueId> results_;
   Table<GraphId, Graph> graphs_;
   Table<StoredId, Stored> stored_;
   Table<OpId, std::unique_ptr<const Op>> ops_;

@@ -90,7 +90,7 @@ void grant_wishes(Model& model, uint32_t count) {
   });
   if (wishes.empty()) return;
 
-  tsl::robin_set<uint64_t, std::hash<uint64_t>, std::equal_to<>, HugePageAllocator<uint64_t>> taken;
+  tsl::robin_set<uint64_t> taken;
   taken.reserve(named);
   for_each_live<Key>(model, count, [&](Key key) {
     if (!model[key].name.empty() && !model[key].name_is_wish) taken.insert(hash_bytes(model[key].name));

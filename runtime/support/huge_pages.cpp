@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <memory>
+
 namespace opgraft {
 
 void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t size) {

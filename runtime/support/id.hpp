@@ -4,8 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-
-#include "runtime/support/huge_pages.hpp"
+#include <vector>
 
 namespace opgraft {
 
@@ -41,7 +40,7 @@ class Table {
   void resize(size_t count) { rows_.resize(count); }
 
  private:
-  LargeVector<Row> rows_;
+  std::vector<Row> rows_;
 };
 
 }  // namespace opgraft

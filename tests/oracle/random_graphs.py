@@ -350,7 +350,10 @@ def convolve(b: Builder, x: Value) -> Value:
     kernel = [b.pick(1, 2) for _ in range(spatial)]
     x = b.pick(x, pad(b, x))
     need(x.size(1) == channels and all(x.size(2 + axis) >= size for axis, size in enumerate(kernel)))
-    window = {"strides": b.pick(None, [2] * spatial), "pads": b.pick(None, [size - 1 for size in kernel] + [0] * spatial)}
+    window = {
+        "strides": b.pick(None, [2] * spatial),
+        "pads": b.pick(None, [size - 1 for size in kernel] + [0] * spatial),
+    }
     if op.endswith("Pool"):
         return rounded(b.op(op, x, kernel_shape=kernel, **window))
     group, each = b.pick(1, channels), b.pick(1, 2)

@@ -190,7 +190,11 @@ def test_the_seed_decides_the_variations():
     [
         ("match x + Abs(c: const)  emit x + (Abs(c) if readers(c) == 1 else c)", "x + Abs(-2.0)", "a further reader"),
         ("match Softmax(x)  emit Softmax(x * 1, axis = 0)", "Softmax(x)", "another shape"),
-        ("match a - b | b - a  where not is_const(a)  emit a + Neg(b)", "x - 2", "the operands of Sub in another order"),
+        (
+            "match a - b | b - a  where not is_const(a)  emit a + Neg(b)",
+            "x - 2",
+            "the operands of Sub in another order",
+        ),
         ("match x / (c: number)  where c == 4  emit x * Cast(0.25, to = dtype(x))", "x / 4", "[iu]\\d+ for f32"),
     ],
 )
@@ -209,10 +213,15 @@ MODEL = """graph g(x: f32[batch, 4], ids: i64[3]) {{
 def test_compare_reports_each_outputs_largest_difference(write):
     first, second = write("a.graph", MODEL.format(1)), write("b.graph", MODEL.format(1.25))
     assert opgraft("compare", first, first).stdout.endswith("largest difference 0\nthe models agree\n")
-    assert "output y: f32[2, 4], largest difference 0.25\n  MISMATCH" in opgraft("compare", first, second, status=1).stdout
+    assert (
+        "output y: f32[2, 4], largest difference 0.25\n  MISMATCH" in opgraft("compare", first, second, status=1).stdout
+    )
     report = json.loads(opgraft("compare", first, second, "--json", status=1).stdout)
     assert not report["agrees"]
-    assert [(each["name"], each["largest_difference"]) for each in report["outputs"]] == [("y", pytest.approx(0.25)), ("rows", 0)]
+    assert [(each["name"], each["largest_difference"]) for each in report["outputs"]] == [
+        ("y", pytest.approx(0.25)),
+        ("rows", 0),
+    ]
     opgraft("compare", first, second, "--tolerance", "0.3")
 
 
@@ -223,7 +232,10 @@ def test_compare_does_not_take_small_outputs_for_equal(write):
 
 def test_compare_on_given_inputs_finds_the_difference_that_onnx_runtime_does(write, tmp_path):
     first, second = ROOT / "examples" / "mobile_block.onnx", tmp_path / "b.onnx"
-    rules = write("r.rules", "rule r { match Conv(x, w: const, *rest, **attrs)  emit Conv(x, w * 1.5, *rest, **attrs) }\npipeline main { r }")
+    rules = write(
+        "r.rules",
+        "rule r { match Conv(x, w: const, *rest, **attrs)  emit Conv(x, w * 1.5, *rest, **attrs) }\npipeline main { r }",
+    )
     opgraft("apply", first, "-r", rules, "-o", second)
     feeds = random_feeds(onnx.load(first))
     np.savez(tmp_path / "in.npz", **feeds)
@@ -249,7 +261,10 @@ def test_compare_says_why_it_cannot(write, tmp_path, arrays, second, message):
 
 
 def test_a_summary_has_the_interface_the_ops_the_weights_and_the_connections(write):
-    lines = [" ".join(line.split()) for line in opgraft("show", write("a.graph", MODEL.format(1)), "--summary").stdout.splitlines()]
+    lines = [
+        " ".join(line.split())
+        for line in opgraft("show", write("a.graph", MODEL.format(1)), "--summary").stdout.splitlines()
+    ]
     for line in ["x f32[batch, 4]", "rows f32[3, 4]", "ops: 3", "Tanh 1", "weights: 84 B", "table f32[5, 4], 80 B"]:
         assert line in lines
     assert lines[-2:] == ["x x.", "ids .x"]

@@ -9,6 +9,7 @@ import subprocess
 
 import onnx
 import pytest
+
 from support import OPGRAFT, ROOT, apply, assert_same_outputs, op_counts, opgraft
 
 BLOCK = ROOT / "examples" / "mobile_block.onnx"
@@ -103,6 +104,10 @@ def test_list_shows_doc_comments():
 
 def test_the_catalogue_is_current():
     assert (ROOT / "docs" / "library.md").read_text(encoding="utf-8") == opgraft("list", "--markdown").stdout
+
+
+def test_the_library_and_the_examples_have_the_canonical_layout():
+    opgraft("fmt", "--check", ROOT / "stdlib", ROOT / "examples", ROOT / "tests" / "rules")
 
 
 def test_check_finds_nothing_in_the_library():

@@ -20,7 +20,9 @@ def follow(tmp_path):
         for kind, block in BLOCK.findall((folder / "README.md").read_text(encoding="utf-8")):
             if kind == "console":
                 run_console(block, tmp_path)
-        return [apply(folder / "model.graph"), *(onnx.load(tmp_path / f"{name}.onnx") for name in names)] if names else []
+        return (
+            [apply(folder / "model.graph"), *(onnx.load(tmp_path / f"{name}.onnx") for name in names)] if names else []
+        )
 
     return models
 

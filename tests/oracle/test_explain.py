@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from support import ROOT, opgraft
 
 BLOCK = ROOT / "examples" / "mobile_block.onnx"

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
+
 from support import apply, assert_same_outputs, op_counts, opgraft, random_feeds
 
 LOWEST = "-3.4028234663852886e38"

@@ -1,6 +1,7 @@
 """The engine's guarantees that show only in files: names, metadata, imports, functions and repeatable bytes."""
 
 import onnx
+
 from support import apply, assert_same_outputs, op_counts
 
 EXPAND = "rule expand { match Softsign(x)  emit x / (Abs(x) + 1) }"

@@ -5,6 +5,7 @@ import json
 import random
 
 import pytest
+
 from support import opgraft
 
 ARITY = {"Add": 2, "Mul": 2, "Sub": 2, "Neg": 1, "Abs": 1}

@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper, parser
+
 from support import OPGRAFT, ROOT, apply, assert_same_outputs, node_tests, op_counts, opgraft, random_feeds, run_ort
 
 SCHEMAS = [each for each in onnx.defs.get_all_schemas_with_history() if each.domain == ""]

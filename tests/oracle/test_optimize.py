@@ -17,7 +17,9 @@ ORT_FAILURES = (failures.Fail, failures.InvalidArgument, failures.NotImplemented
 
 def feeds_for(model, sizes, trial):
     noise = np.random.default_rng(trial)
-    shapes = {v.name: [sizes.get(d.dim_param, d.dim_value) for d in v.type.tensor_type.shape.dim] for v in model.graph.input}
+    shapes = {
+        v.name: [sizes.get(d.dim_param, d.dim_value) for d in v.type.tensor_type.shape.dim] for v in model.graph.input
+    }
     feeds = {name: (noise.integers(-8, 9, shapes[name]) / 2).astype(np.float32) for name in "xz"}
     return feeds | {"flag": np.array(trial % 2 == 0)}
 

@@ -88,7 +88,9 @@ def test_a_neighbourhood_as_text():
     assert lines == ["let constant_3: f32[] = 6.0", "let slope: f32[batch, 16, 16, 16] = Div(Clip, constant_3)"]
 
 
-@pytest.mark.parametrize("model", [BLOCK, *(ROOT / "tests/kaldi").glob("*lstm.raw"), ROOT / "tests/mxnet/gru-symbol.json"])
+@pytest.mark.parametrize(
+    "model", [BLOCK, *(ROOT / "tests/kaldi").glob("*lstm.raw"), ROOT / "tests/mxnet/gru-symbol.json"]
+)
 def test_nothing_overlaps(tmp_path, model):
     svg = picture(tmp_path, model)
     boxes, lines = list(rectangles(svg)), list(uprights(svg))

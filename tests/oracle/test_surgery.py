@@ -3,9 +3,10 @@
 import numpy as np
 import onnx
 import pytest
-from ir_support import apply_ir, compiled, from_onnx, layer_counts, save
 from onnx import numpy_helper
 from onnx.parser import parse_model
+
+from ir_support import apply_ir, compiled, from_onnx, layer_counts, save
 from support import apply, assert_close, assert_same_outputs, op_counts, opgraft, random_feeds, run_ort
 
 

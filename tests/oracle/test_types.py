@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 from onnx.parser import parse_model
+
 from support import NodeTest, all_nodes, apply, assert_same_outputs, node_tests, op_counts, opgraft, random_feeds
 from type_support import Type, contradicts, dtype_name, inferred_types, wrong_types
 
@@ -33,7 +34,9 @@ def from_onnx(proto: onnx.TypeProto) -> Type:
         return Type((kind.removesuffix("_type"), *item.containers), item.dtype, item.dims)
     tensor = proto.tensor_type
     dims = tuple(str(dim.dim_value) if dim.HasField("dim_value") else "?" for dim in tensor.shape.dim)
-    return Type((), dtype_name(tensor.elem_type) if tensor.elem_type else "?", dims if tensor.HasField("shape") else None)
+    return Type(
+        (), dtype_name(tensor.elem_type) if tensor.elem_type else "?", dims if tensor.HasField("shape") else None
+    )
 
 
 def facts(inferred: Type) -> set[object]:
@@ -139,7 +142,9 @@ def test_dims_are_formulas_that_onnx_runtime_agrees_with(dims):
 
 
 def test_a_contradiction_names_the_node(tmp_path):
-    message = failure(model_of("g (float[n, 3] a, float[4, 2] b) => (y) { r = Relu(a) [head] y = MatMul(r, b) }"), tmp_path)
+    message = failure(
+        model_of("g (float[n, 3] a, float[4, 2] b) => (y) { r = Relu(a) [head] y = MatMul(r, b) }"), tmp_path
+    )
     assert "node 'head' (MatMul)" in message
     assert "'r' is f32[n, 3], 'b' is f32[4, 2]" in message
 
@@ -172,7 +177,9 @@ FOLD = "pipeline main { fold, cse }"
     ],
 )
 def test_a_stale_record_folds_nothing(record, nodes):
-    model = model_of(f"g (float[n, 4] x) => (int64[2] y, int64[2] z) <{record}> {{ {nodes} y = Shape(v) z = Shape(x) }}")
+    model = model_of(
+        f"g (float[n, 4] x) => (int64[2] y, int64[2] z) <{record}> {{ {nodes} y = Shape(v) z = Shape(x) }}"
+    )
     folded = apply(model, FOLD)
     del model.graph.value_info[:], folded.graph.value_info[:]
     assert_same_outputs(model, folded, random_feeds(model, n=3))
@@ -201,7 +208,9 @@ def test_an_unknown_op_keeps_its_record_unless_the_file_is_stale(records, dims):
 
 @pytest.mark.parametrize("name", ["?", "unk", "unk__7", "None", "-1", "dynamic"])
 def test_dims_that_share_a_placeholder_are_not_equal(name):
-    model = model_of("g (float[n] a, float[n] b) => (int64[2] y) { p = Shape(a) q = Shape(b) y = Concat<axis = 0>(p, q) }")
+    model = model_of(
+        "g (float[n] a, float[n] b) => (int64[2] y) { p = Shape(a) q = Shape(b) y = Concat<axis = 0>(p, q) }"
+    )
     assert op_counts(apply(model, FOLD))["Shape"] == 1
     for port in model.graph.input:
         port.type.tensor_type.shape.dim[0].dim_param = name
@@ -210,7 +219,10 @@ def test_dims_that_share_a_placeholder_are_not_equal(name):
 
 @pytest.mark.parametrize(
     "block",
-    ["u = Concat<axis = 0>(v, x) w = Slice(u, second, end, first, two)", "u = Concat<axis = 0>(v, v) w = Slice(u, second, rest)"],
+    [
+        "u = Concat<axis = 0>(v, x) w = Slice(u, second, end, first, two)",
+        "u = Concat<axis = 0>(v, v) w = Slice(u, second, rest)",
+    ],
 )
 def test_ten_thousand_blocks_that_each_depend_on_the_last_keep_short_dims(block):
     model = model_of(f"g (float[n] x) => (y) {CONSTANTS} {{ {block} }}")

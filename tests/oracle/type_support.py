@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import TensorProto
+
 from support import Feeds, Model, opgraft, session
 
 NAME = r"`(?:[^`\\]|\\.)*`|[\w.]+"

@@ -15,6 +15,7 @@ import onnx
 import onnx.parser
 import opgraft
 import pytest
+
 import support
 from support import ROOT, assert_same_outputs, op_counts
 

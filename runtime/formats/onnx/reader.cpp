@@ -19,7 +19,7 @@ using Holder = TensorReader::Holder;
 
 /// The fields of a graph or a function. They may come in any order, and are read in the order of their dependence.
 struct Contents {
-  LargeVector<Field> initializers, inputs, nodes, outputs, records;
+  std::vector<Field> initializers, inputs, nodes, outputs, records;
   /// The values that annotations name.
   std::vector<std::string_view> pinned;
   /// A function's inputs and outputs are bare names.

@@ -44,7 +44,7 @@ class Scopes {
     bool operator()(ValueId value, std::string_view name) const { return (*model)[value].name == name; }
     bool operator()(ValueId a, ValueId b) const { return (*model)[a].name == (*model)[b].name; }
   };
-  using Scope = tsl::robin_set<ValueId, NameHash, SameName, HugePageAllocator<ValueId>, /*StoreHash=*/true>;
+  using Scope = tsl::robin_set<ValueId, NameHash, SameName, std::allocator<ValueId>, /*StoreHash=*/true>;
 
   static ValueId find_in(const Scope& scope, std::string_view name) {
     const auto found = scope.find(name);

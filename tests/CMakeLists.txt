@@ -24,5 +24,4 @@ add_executable(fuzz EXCLUDE_FROM_ALL fuzz/fuzz.cpp)
 target_link_libraries(fuzz PRIVATE opgraft_library)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 
-list(FILTER rule_files INCLUDE REGEX "^stdlib/")
-add_test(NAME mutate COMMAND opgraft test --mutate --mutants 200 --seed 1 ${rule_files} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME mutate COMMAND opgraft test --mutate --mutants 600 --seed 1 stdlib WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -96,7 +96,7 @@ CASES: dict[str, Callable[[], Case]] = {
 }
 
 
-class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Calibration(quantization.CalibrationDataReader):
     def __init__(self, model: Path) -> None:
         self.feeds = [dict(np.load(model.with_suffix(".npz")))]
 

@@ -49,6 +49,6 @@ def run() -> None:
     harness.print_table(header, rows)
 
     library = harness.ROOT / "stdlib"
-    on_rules = {"check": [library], "fmt": ["--check", library], "test": [library], "list": []}
+    on_rules: dict[str, list[object]] = {"check": [library], "fmt": ["--check", library], "test": [library], "list": []}
     times = [milliseconds(command, *arguments) for command, arguments in on_rules.items()]
     harness.print_table(["ms", *on_rules], [["all of stdlib/", *times]])

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 
 class NotKnown(Exception):
-    """Out of a rule's function, this says that the answer is not known before the model runs. The rule does not fire."""
+    """From a rule's function: the answer is not known before the model runs. The rule does not fire."""
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,11 @@ Object written_operand(Session& session, View view, uint32_t operand) {
 Object default_operand(Session& session, View view, uint32_t operand) {
   const lang::Formula* formula =
       view.alias != nullptr ? view.family().operands[operand].fallback : view.version->places[operand].fallback;
-  return formula != nullptr ? evaluate(session, *formula, view) : Object::none();
+  Object fallback = formula != nullptr ? evaluate(session, *formula, view) : Object::none();
+  // Written out, a float attribute would have 32 bits, and leaving it out means the same.
+  const bool is_attribute = view.alias == nullptr && view.version->places[operand].kind == Place::Kind::Attribute;
+  if (!is_attribute || !fallback.is(Kind::Float)) return fallback;
+  return Object::real(round_to(DType::F32, fallback.real()), DType::F32);
 }
 
 Object as_kind(Session& session, View view, uint32_t operand, Object written) {

@@ -152,7 +152,7 @@ class Session {
     if (depth == 0 || site == nullptr || !site->computes) last_step_ = steps_ + kMaxSteps;
     // Reading the clock takes longer than most pieces do.
     constexpr size_t kStepsForPiece = 64;
-    constexpr size_t kStepsBetweenPolls = 4096;
+    constexpr size_t kStepsBetweenPolls = 2048;
     const size_t effort = steps_ + kStepsForPiece * ++pieces_;
     if (effort - polled_at_ < kStepsBetweenPolls) return;
     polled_at_ = effort;

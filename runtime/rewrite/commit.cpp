@@ -24,6 +24,16 @@ bool is_identity_of(const Model& model, ValueId value, ValueId source) {
   return node && model.op(node).name == "Identity" && model.op(node).domain.empty() && model.input(node, 0) == source;
 }
 
+/// A rule that lowers a spelling gets that spelling back where the model's opset lacks the op itself.
+bool is_copy_of_spelling(Session& session, ValueId fresh, ValueId old) {
+  const Model& model = session.model;
+  const NodeId copy = model[fresh].producer;
+  const NodeId node = model[old].producer;
+  return copy && model[copy].op == model[node].op && !session.info(node).aliases.empty() &&
+         model[copy].attributes == model[node].attributes && model[copy].name.empty() && !model[copy].notes &&
+         !model[fresh].notes && model[copy].output_count == 1 && model.inputs(copy) == model.inputs(node);
+}
+
 std::optional<size_t> find_output(const Model& model, std::string_view name) {
   const std::vector<Port>& ports = model[Model::kMain].outputs;
   const auto found =
@@ -54,8 +64,9 @@ std::string_view derived_name(Model& model, std::string_view base, bool is_wish,
 bool changes_anything(Session& session, const Match& match, const Rewrite& rewrite) {
   const Model& model = session.model;
   const auto changes = [&](const Rewrite::Replacement& r) {
-    return r.fresh != r.old && !(is_identity_of(model, r.old, r.fresh) && must_keep_name(model, r.old) &&
-                                 !can_be_renamed(model, r.fresh, model[r.old].graph));
+    return r.fresh != r.old && !is_copy_of_spelling(session, r.fresh, r.old) &&
+           !(is_identity_of(model, r.old, r.fresh) && must_keep_name(model, r.old) &&
+             !can_be_renamed(model, r.fresh, model[r.old].graph));
   };
   return (rewrite.replacements.empty() && emits(match)) ||
          std::any_of(rewrite.replacements.begin(), rewrite.replacements.end(), changes) ||

@@ -1,7 +1,7 @@
 """Writes onnx.rules and ml.rules, the signatures of ONNX's ops, from the installed `onnx` package.
 
-Run it after upgrading `onnx`. What a schema cannot say (traits, computed defaults, type rules) is written by hand
-in the folders `onnx/` and `ml/`.
+Run it after upgrading `onnx`, and then `./dev format`. What a schema cannot say (traits, computed defaults, type
+rules) is written by hand in the folders `onnx/` and `ml/`.
 """
 
 import itertools
@@ -39,6 +39,9 @@ EARLIER_NAMES = {
     "Resize": ("ResizeAsymmetric", 10),
     "Scan": ("BatchScan", 8),
 }
+
+# Versions that take more shapes than the one before, and so need a type rule of their own.
+WIDENED = {("Gemm", 29)}
 
 # Every operand goes by the name that it has in the newest version.
 NEWEST_OPERAND_NAMES = {
@@ -176,7 +179,7 @@ def declarations(domain: str, newest: int) -> Iterator[str]:
             first, last = schema.since_version, after - 1
             title = f'{earlier_name} "{name}" ' if first <= earlier_until else f"{domain}.{name}".lstrip(".")
             text = title + signature(schema, dtypes[last])
-            if ranges and ranges[-1][0] == text:
+            if ranges and ranges[-1][0] == text and (name, first) not in WIDENED:
                 first = ranges.pop()[1]
             ranges.append((text, first, last))
         yield from (f"op {text} opset {first}..{last}" for text, first, last in ranges)

@@ -160,7 +160,8 @@ def test_a_rewrite_in_a_body_is_verified(verify):
 
 
 def test_a_test_runs_both_graphs(write):
-    text = 'rule r {} {{ match Abs(x)  emit Relu(x) }}\ntest "t" {{ given (x: f32[]) {{ emit Abs(x) }} apply r expect Relu(x) }}'
+    text = """rule r {} {{ match Abs(x)  emit Relu(x) }}
+        test "t" {{ given (x: f32[]) {{ emit Abs(x) }} apply r expect Relu(x) }}"""
     assert "rule `r` changes the result" in opgraft("test", write("a.rules", text.format("")), status=1).stderr
     output = opgraft("test", write("a.rules", text.format("changes_results"))).stdout
     assert "a.rules:2: a rule is marked `changes_results`\n1 passed" in output
@@ -234,7 +235,7 @@ def test_compare_on_given_inputs_finds_the_difference_that_onnx_runtime_does(wri
     first, second = ROOT / "examples" / "mobile_block.onnx", tmp_path / "b.onnx"
     rules = write(
         "r.rules",
-        "rule r { match Conv(x, w: const, *rest, **attrs)  emit Conv(x, w * 1.5, *rest, **attrs) }\npipeline main { r }",
+        "rule r { match Conv(x, w: const, *rest, **more)  emit Conv(x, w * 1.5, *rest, **more) }\npipeline main { r }",
     )
     opgraft("apply", first, "-r", rules, "-o", second)
     feeds = random_feeds(onnx.load(first))

@@ -17,4 +17,4 @@ def test_the_table_matches_the_schemas(file):
     installed = GENERATOR["installed_opsets"](covered)
     if any(installed[domain] < opset for domain, opset in covered.items()):
         pytest.skip("the installed onnx is older than the table")
-    assert committed.splitlines() == GENERATOR["table"](covered).splitlines()
+    assert committed.split() == GENERATOR["table"](covered).split()

@@ -106,7 +106,8 @@ def test_node_tests_move_or_are_refused(tmp_path):
     lowest = defaultdict(set)
     for case, reached in zip(cases, journeys, strict=True):
         lowest[case.model.graph.node[0].op_type].update(reached)
-    for op in "Attention Gelu GroupNormalization LayerNormalization Mish RMSNormalization RotaryEmbedding Softmax Trilu".split():
+    ops = "Attention Gelu GroupNormalization LayerNormalization Mish RMSNormalization RotaryEmbedding Softmax Trilu"
+    for op in ops.split():
         assert lowest[op], f"{op} never moved"
 
 

@@ -50,7 +50,8 @@ def noise(*shape: int):
 FOLD = "pipeline main { fold }"
 DYNAMIC = model_of("""g (float[batch, seq, 4] x, float[batch, seq, 1] mask) => (float[batch, width] y)
     <int64[1] first = {0}, int64[1] rest = {-1}> {
-    masked = Mul(x, mask) s = Shape(masked) b = Gather(s, first) t = Concat<axis = 0>(b, rest) y = Reshape(masked, t) }""")
+    masked = Mul(x, mask) s = Shape(masked) b = Gather(s, first) t = Concat<axis = 0>(b, rest)
+    y = Reshape(masked, t) }""")
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,8 @@ def reshapes(shape: str, nodes: str, **weights) -> onnx.ModelProto:
 
 
 HEADS = """a = Transpose<perm = [1, 0, 2]>(x) b = Reshape(a, 5 {heads} 4) c = Transpose<perm = [1, 0, 2]>(b)
-    k = Transpose<perm = [0, 2, 1]>(c) s = MatMul(c, k) p = Softmax(s) o = MatMul(p, c) d = Transpose<perm = [1, 0, 2]>(o)
+    k = Transpose<perm = [0, 2, 1]>(c) s = MatMul(c, k) p = Softmax(s) o = MatMul(p, c)
+    d = Transpose<perm = [1, 0, 2]>(o)
     e = Reshape(d, {rows} 8) f = MatMul(e, w) h = Reshape(f, 5 {batch} 8) y = Transpose<perm = [1, 0, 2]>(h)"""
 STATIC = {
     "flatten": reshapes("1, 2, 4", "a = Reshape(x, 1 8) y = MatMul(a, w)", w=(8, 3)),
@@ -168,7 +170,8 @@ def test_a_batch_that_cannot_open_names_the_node(model, refusal):
 
 RESIDUAL = model_of(
     """g (float[n, 4] x, float[n, 4] bias) => (float[n, 4] y) {
-    stem = Tanh(x) [block] hidden = MatMul(stem, w) active = Relu(hidden) sum = Add(active, stem) y = Add(sum, bias) }""",
+    stem = Tanh(x) [block] hidden = MatMul(stem, w) active = Relu(hidden)
+    sum = Add(active, stem) y = Add(sum, bias) }""",
     w=(4, 4),
 )
 FEEDS = random_feeds(RESIDUAL)

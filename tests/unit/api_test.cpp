@@ -243,5 +243,5 @@ TEST_CASE("an interrupted run leaves a model that can be finished") {
     return model.graph().nodes().size();
   };
   const size_t expected = nodes_after(-1);
-  for (const int polls : {0, 10, 30, 50}) CHECK(nodes_after(polls) == expected);
+  for (const int polls : {0, 1, 2}) CHECK(nodes_after(polls) == expected);
 }

@@ -108,6 +108,12 @@ struct Layer {
       require(has_each, "its inputs differ in their number of directions");
     }
     width = affordable_count(Shape{kind.gates, size});
+    const auto fits = [&](Input input, const Shape& shape) {
+      return !call.has(input) || call.input(input).shape() == shape;
+    };
+    const Shape state = batch_first ? Shape{batch, directions, size} : Shape{directions, batch, size};
+    require(fits(kBias, {directions, 2 * width}) && fits(kInitialHidden, state) && fits(kInitialCell, state),
+            "the shapes of its inputs do not agree");
     require_affordable(static_cast<double>(affordable_count(Shape{steps, batch, width})) * static_cast<double>(size));
   }
 

@@ -205,6 +205,7 @@ class Loader {
 
 std::vector<std::string> domains_with_tables() {
   std::vector<std::string> domains;
+  domains.reserve(kTables.size());
   for (const auto& [domain, table] : kTables) domains.emplace_back(domain);
   return domains;
 }

@@ -70,7 +70,7 @@ Docs docs_in(std::string_view gap) {
 
 void TreeBuilder::fail_expecting(std::string_view what, const char* position) const {
   Mismatch mismatch{
-      .source = &source_, .offset = offset_of({position, 0}), .expected = what, .in_pattern = in_pattern_};
+      .source = &source_, .offset = offset_of({position, position}), .expected = what, .in_pattern = in_pattern_};
   if (!brackets_.empty()) mismatch.opener = brackets_.back().offset;
   if (name_.span.source != nullptr && name_.span.end == offset_of(gap_)) mismatch.previous_name = name_.span;
   throw explain(mismatch);

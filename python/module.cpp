@@ -22,7 +22,7 @@ using Input = std::variant<nb::bytes, Path>;
 
 /// Does the work without the GIL, but for the moments in which it looks for a Ctrl-C.
 template <typename Work>
-auto unlocked(Work work) {
+auto unlocked(const Work& work) {
   const nb::gil_scoped_release release;
   const Interruptible signals([] {
     const nb::gil_scoped_acquire acquire;

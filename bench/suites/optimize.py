@@ -1,18 +1,16 @@
 """std/optimize beside four other optimisers: ops left, time, memory, equal outputs and the speed of the result.
 
 OPGRAFT_MODELS chooses the models: names from `bench/corpus/` with spaces between, or `all`. The default is the seven
-of `export_models.py`. A peer's whole command runs once, and its figures are kept in `.cache/bench/` until its version
-or the model changes.
+of `export_models.py`.
 """
 
-import json
 import os
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -54,19 +52,21 @@ def ops_in(path: Path) -> int:
 
 def run_peer(peer: str, model: Path) -> Result | None:
     """None if the peer fails on the model."""
+    with tempfile.TemporaryDirectory(dir=harness.INPUTS) as folder:
+        target = Path(folder, model.name)
+        try:
+            run = harness.measure(sys.executable, optimize_peers.__file__, peer, model, target)
+        except RuntimeError:
+            return None
+        return Result(ops_in(target), run.seconds, run.megabytes)
 
-    def write(path: Path) -> None:
-        with tempfile.TemporaryDirectory(dir=harness.INPUTS) as folder:
-            target = Path(folder, model.name)
-            try:
-                run = harness.measure(sys.executable, optimize_peers.__file__, peer, model, target)
-                path.write_text(json.dumps(asdict(Result(ops_in(target), run.seconds, run.megabytes))))
-            except RuntimeError:
-                path.write_text("null")
 
-    name = f"{model.stem}-{model.stat().st_mtime_ns}-{peer}-{version(peer)}.json"
-    figures = json.loads(harness.generated(name, write).read_text())
-    return Result(**figures) if figures else None
+def run_peers(model: Path) -> dict[str, Result | None]:
+    """The fastest gets as many tries as opgraft."""
+    results = {peer: run_peer(peer, model) for peer in optimize_peers.PEERS}
+    best = min((result.seconds, peer) for peer, result in results.items() if result)[1]
+    tries = [results[best], run_peer(best, model), run_peer(best, model)]
+    return results | {best: min(filter(None, tries), key=lambda each: each.seconds)}
 
 
 def open_session(path: Path, level: Any) -> ort.InferenceSession:
@@ -135,7 +135,7 @@ def run() -> None:
         model = harness.corpus_model(name)
         ours = harness.apply(model)
         ops, error, inference = check_result(model)
-        peers = {peer: run_peer(peer, model) for peer in optimize_peers.PEERS}
+        peers = run_peers(model)
         finished = [each for each in peers.values() if each]
         fastest, leanest = min(each.seconds for each in finished), min(each.megabytes for each in finished)
         most = min(MOST_OPS.get(name, sys.maxsize), *(each.ops for each in finished))

@@ -33,6 +33,7 @@ class Tally {
   void check_name(const std::string& name) const {
     if (indices_.contains(name)) return;
     std::vector<std::string_view> names;
+    names.reserve(counts_.size());
     for (const Report::Count& each : counts_) names.emplace_back(each.name);
     throw UsageError("", fmt::format("no rule called `{}` is in this run", name), did_you_mean(name, names));
   }

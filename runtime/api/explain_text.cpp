@@ -26,6 +26,7 @@ std::string describe(const Explanation::Cause& cause, bool colour) {
   Diagnostic place = cause.place;
   place.message = counted(cause.misses.size(), "miss", "misses") + ": " + place.message;
   std::vector<std::string> nodes;
+  nodes.reserve(cause.misses.size());
   for (const Explanation::Cause::Miss& miss : cause.misses) {
     nodes.push_back(miss.message == cause.place.message ? miss.node : miss.node + ": " + miss.message);
   }

@@ -37,6 +37,7 @@ std::string size_text(uint64_t bytes) {
 
 std::string opsets(const rt::Model& model) {
   std::vector<Row> rows;
+  rows.reserve(model.opsets.size());
   for (const rt::Opset& opset : model.opsets) {
     rows.emplace_back(opset.domain.empty() ? "ai.onnx" : opset.domain, std::to_string(opset.version));
   }
@@ -83,6 +84,7 @@ std::string weights(const rt::Model& model) {
     values.push_back(value);
   }
   std::vector<Row> by_type;
+  by_type.reserve(totals.size());
   for (const auto& [dtype, total] : totals) {
     by_type.emplace_back(info(dtype).name, fmt::format("{}; tensors: {}, elements: {}", size_text(total.bytes),
                                                        total.tensors, total.elements));

@@ -23,7 +23,7 @@ Tensor tensor_of(Session& session, const Object& object) {
 Operand list_operand(Session& session, const Object& list) {
   if (!is_constant(session, list)) decline_unknown();
   const DType dtype = natural_dtype(list);
-  const Tensor tensor = tensor_of(session, list);
+  Tensor tensor = tensor_of(session, list);
   if (dtype == DType::String) return tensor.strings();
   return tensor;
 }

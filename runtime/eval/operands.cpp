@@ -132,9 +132,9 @@ Object as_kind(Session& session, View view, uint32_t operand, Object written) {
   if (is_plain && written.is(Kind::Value)) {
     const Constant constant = constant_of(session, written.value());
     if (!constant || (!is_list && constant.stored->count() != 1)) return written;
-    Object flat = values_of(session, written);
+    const Object flat = values_of(session, written);
     if (flat.is_unknown()) return written;
-    written = is_list ? std::move(flat) : flat.items()[0];
+    written = is_list ? flat : flat.items()[0];
   }
   if (is_list && written.is_number()) written = Object::list({written});
   if (kind == OperandKind::DType && written.is(Kind::Int)) {

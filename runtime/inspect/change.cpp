@@ -34,6 +34,7 @@ std::vector<NodeId> old_nodes(const rt::Match& match) {
 
 std::vector<ValueId> results_of(const rt::Rewrite& rewrite) {
   std::vector<ValueId> values;
+  values.reserve(rewrite.replacements.size());
   for (const rt::Rewrite::Replacement& each : rewrite.replacements) values.push_back(each.fresh);
   for (const rt::Rewrite::Output& each : rewrite.outputs) {
     if (each.value) values.push_back(each.value);

@@ -107,6 +107,7 @@ class Drafter {
     for (const ValueId input : slice_.inputs) add_input(input);
     for (const NodeId node : slice_.nodes) add_node(node);
     std::vector<std::string> outputs;
+    outputs.reserve(results_.size());
     for (size_t i = 0; i < results_.size(); ++i)
       outputs.push_back(results_.size() == 1 ? "out" : fmt::format("out{}", i + 1));
     std::vector<std::string> expected(parameters_.begin(), parameters_.begin() + std::ssize(inputs_));
@@ -294,6 +295,7 @@ test {6} {{
   Term term_of(NodeId node) {
     const Call& call = calls_.at(node);
     std::vector<Term> terms;
+    terms.reserve(call.arguments.size());
     for (const Call::Argument& argument : call.arguments) terms.push_back(term_of(node, argument));
     const auto* const infix =
         std::find_if(kInfixes.begin(), kInfixes.end(), [&](const Infix& i) { return i.op == call.op; });
@@ -367,7 +369,7 @@ test {6} {{
     if (tuple > 0 || is_root(node) || below_first_root_.contains(node)) {
       lines_.push_back({node, std::move(pattern)});
     } else {
-      first_mentions_[model_.output(node)] = reads_of(model_.output(node)) > 1 ? std::move(pattern) : inside;
+      first_mentions_[model_.output(node)] = reads_of(model_.output(node)) > 1 ? pattern : inside;
     }
   }
 

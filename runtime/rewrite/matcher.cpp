@@ -250,6 +250,7 @@ bool Matcher::match_each(const Pattern& pattern, const Subject& list, std::vecto
     for (const uint32_t slot : pattern.locals) trail_.emplace_back(slot, std::exchange(match_.frame[slot], {}));
     return match(pattern.children[0], list.with(items[found.size()]), [&] {
       std::vector<Object> row;
+      row.reserve(pattern.targets.size());
       for (const uint32_t slot : pattern.targets)
         row.push_back(match_.frame[slot].is_none() ? Object::none() : match_.frame[slot]);
       found.push_back(pattern.whole ? row[0] : Object::list(std::move(row)));

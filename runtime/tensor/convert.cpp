@@ -68,6 +68,7 @@ template <typename From, typename To, typename Function>
 void map(const void* source, void* target, size_t count, Function function) {
   const auto* __restrict from = static_cast<const From*>(source);
   auto* __restrict to = static_cast<To*>(target);
+  // NOLINTNEXTLINE(bugprone-signed-char-misuse): an i8 is a number
   for (size_t i = 0; i < count; ++i) to[i] = static_cast<To>(function(from[i]));
 }
 

@@ -21,10 +21,10 @@ struct Builder {
   }
 
   Values node(const std::string& op, const Values& inputs, size_t outputs, GraphId graph = Model::kMain,
-              Attributes attributes = {}) {
+              const Attributes& attributes = {}) {
     Values results(outputs);
     for (ValueId& result : results) result = model.add_value(graph);
-    model.add_node(graph, model.intern(Op{"", op}), inputs, results, model.intern(std::move(attributes)));
+    model.add_node(graph, model.intern(Op{"", op}), inputs, results, model.intern(attributes));
     return results;
   }
 
@@ -56,7 +56,7 @@ TEST_CASE("a region lists each value once, and counts graph outputs and captures
   b.giving(Model::kMain, {result});
 
   const Region region = b.region({inner, captured, inner, result});
-  CHECK(region.nodes.size() == 3);
+  CHECK(std::ssize(region.nodes) == 3);
   CHECK(region.inputs == Values{x});
   CHECK(region.outputs == Values{captured, result});
   CHECK(region.temporaries == Values{inner});

@@ -233,7 +233,7 @@ TEST_CASE("the caret lines up under tabs, accents and wide letters") {
 TEST_CASE("a long line is shown around the caret") {
   const Source source{"f", std::string(5000, 'a') + "!" + std::string(5000, 'b')};
   const std::string text = render(diagnose({&source, 5000, 5001}, "no"));
-  CHECK(text.size() < 300);
+  CHECK(std::ssize(text) < 300);
   CHECK(text.find('!') - text.find("    1 |") == text.find('^') - text.find("      |"));
 }
 

@@ -131,7 +131,7 @@ Attributes read_fields(Scanner& scanner, const Layout& layout, const std::string
 }
 
 template <typename T>
-T field_or(const Attributes& fields, std::string_view name, T fallback) {
+T field_or(const Attributes& fields, std::string_view name, const T& fallback) {
   const Attribute* field = find_attribute(fields, name);
   return field != nullptr ? std::get<T>(field->data) : std::move(fallback);
 }

@@ -230,7 +230,7 @@ std::optional<Tensor> read_integers(std::span<const Expr* const> leaves, DType d
     return leaf.kind == Kind::Integer && leaf.span.text()[0] != '-' ? std::optional(leaf.integer) : std::nullopt;
   });
   if (!numbers) return std::nullopt;
-  const Tensor tensor = Tensor::from_integers(dtype, shape, *numbers);
+  Tensor tensor = Tensor::from_integers(dtype, shape, *numbers);
   const std::vector<int64_t> stored = tensor.integers();
   const auto wrong = std::mismatch(stored.begin(), stored.end(), numbers->begin()).first;
   if (wrong == stored.end()) return tensor;

@@ -158,7 +158,7 @@ class Printer {
     With with;
     const Value& row = model_[port.value];
     if (!has_own_line(row)) add_value_notes(with, port.value, key::kValue);
-    const std::string text = name(port.value) + port_type(port, with);
+    std::string text = name(port.value) + port_type(port, with);
     if (!has_own_line(row)) return text;
     return text + (row.kind == Value::Kind::Input ? " = " + name(port.value) : " = fixed(" + name(port.value) + ")");
   }

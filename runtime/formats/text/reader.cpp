@@ -108,6 +108,7 @@ class Reader final : public lang::GraphSink {
 
   std::vector<Opset> read_opsets(const lang::GraphItem& graph) {
     std::vector<Opset> opsets;
+    opsets.reserve(graph.opsets.size());
     for (const lang::OpsetImport& opset : graph.opsets) {
       opsets.push_back(
           {std::string(opset.domain.text), opset.version, model_.intern(Entries(opset.notes).take_notes())});

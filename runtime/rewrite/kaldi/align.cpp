@@ -134,7 +134,7 @@ class Aligner {
   /// The source's rows, `t` further on. Each offset continues from the next smaller one, so that they share a history.
   void add_offsets(ValueId source, const std::set<int64_t>& shifts) {
     const ValueId rest = resting_[source];
-    const auto extend = [&](auto begin, auto end) {
+    const auto extend = [&](const auto& begin, const auto& end) {
       Read last{source, 0};
       for (auto t = begin; t != end; ++t) {
         last = {add({"kaldi", "MemoryOffset"}, {last.source},

@@ -147,6 +147,12 @@ Difference beyond_rounding(const Outcome& before, const Outcome& after, Leeway l
   if (is_float(dtype) && overflows(before)) {
     for (size_t i = 0; i < expected.size(); ++i) allowances[i] += std::isnormal(expected[i]) ? 0 : HUGE_VAL;
   }
+  // Kernels have no wider type for f64, so what cancels within one leaves the rounding of the larger terms.
+  if (dtype == DType::F64) {
+    double largest = 0;
+    for (const double number : expected) largest = std::max(largest, std::isfinite(number) ? std::abs(number) : 0);
+    for (double& allowance : allowances) allowance += kMargin * epsilon_of(dtype) * largest;
+  }
   Dice dice(0);
   Reals noise(expected.size());
   for (int run = 0; run < (expected.size() < kManyElements ? kRunsOfFew : kRunsOfMany) && !found.agrees(); ++run) {

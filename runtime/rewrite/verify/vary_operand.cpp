@@ -73,6 +73,7 @@ Object other_list(const Object& list, bool is_order, Dice& dice) {
 
 Object other_axes(int64_t rank, size_t count, Dice& dice) {
   std::vector<Object> axes;
+  axes.reserve(rank);
   for (int64_t axis = 0; axis < rank; ++axis) axes.push_back(Object::integer(dice.one_in(2) ? axis : axis - rank));
   while (axes.size() > count) axes.erase(axes.begin() + static_cast<ptrdiff_t>(dice.below(axes.size())));
   if (dice.one_in(4)) std::reverse(axes.begin(), axes.end());
@@ -92,7 +93,7 @@ Object added_input(Session& session, View view, std::string_view name, Dice& dic
 
 Object other_operand(Session& session, View view, uint32_t index, Dice& dice) {
   const lang::Operand& operand = view.family().operands[index];
-  const Object now = operand_of(session, view, index);
+  Object now = operand_of(session, view, index);
   const bool is_written = !written_operand(session, view, index).is_none();
   if (is_written && !view.version->places[index].required && (operand.kind == OperandKind::Value || dice.one_in(4)))
     return Object::none();

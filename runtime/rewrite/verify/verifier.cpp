@@ -89,7 +89,7 @@ Verdict Verifier::run(Session& session, const Excerpt& excerpt, double slack, bo
         {options_.seed, count, options_.with_empty, slack, landmarks_of(session, excerpt.nodes), std::move(resized)});
   };
   const Resizing resized = shrunk_sizes(session, excerpt);
-  const Verdict shrunk = with(resized);
+  Verdict shrunk = with(resized);
   if (resized.empty() || shrunk.kind == Verdict::Kind::Same) return shrunk;
   // The model's own sizes have the last word, where they can be run.
   const Verdict whole = with({});

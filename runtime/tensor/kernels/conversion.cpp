@@ -121,7 +121,7 @@ Tensor wide(const Call& call, size_t input) {
 
 /// A vector of several numbers has one for each index of `axis`, counted from the end of what it broadcasts against.
 Tensor parameter(const Call& call, size_t input, int64_t axis) {
-  const Tensor numbers = wide(call, input);
+  Tensor numbers = wide(call, input);
   if (numbers.count() == 1) return numbers.reshaped({});
   if (numbers.shape().size() != 1) return numbers;
   Shape shape(std::max<int64_t>(-axis, 1), 1);

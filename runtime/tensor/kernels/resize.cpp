@@ -42,6 +42,7 @@ std::vector<Stretch> stretches(const Call& call) {
           "its lists differ in length");
   const std::string policy = setting(call, "keep_aspect_ratio_policy", "stretch");
   std::vector<Stretch> result;
+  result.reserve(in.size());
   for (size_t axis = 0; axis < in.size(); ++axis) result.push_back({in[axis], call.shape()[axis]});
   for (size_t i = 0; i < axes.size(); ++i) {
     Stretch& stretch = result[axis_of(call.input(), axes[i])];

@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+from support import opgraft
 
 OPS = Path(__file__).parents[2] / "stdlib" / "ops"
 GENERATOR = runpy.run_path(str(OPS / "generate.py"))
@@ -17,4 +18,4 @@ def test_the_table_matches_the_schemas(file):
     installed = GENERATOR["installed_opsets"](covered)
     if any(installed[domain] < opset for domain, opset in covered.items()):
         pytest.skip("the installed onnx is older than the table")
-    assert committed.split() == GENERATOR["table"](covered).split()
+    assert committed == opgraft("fmt", "-", input=GENERATOR["table"](covered)).stdout

@@ -12,6 +12,7 @@ import onnx
 
 import support
 import type_support
+from onnxruntime.capi import onnxruntime_pybind11_state as failures
 from bench import harness
 from bench.suites.commands import convert_to_ir
 from bench.suites.optimize import Feeds, chosen_models, difference, halved, largest_error, ops_in
@@ -29,7 +30,10 @@ def type_counts(model: Path, feeds: Feeds) -> list[int]:
 def variant(model: Path, feeds: Feeds, folder: Path, *options: object) -> str:
     target = folder / "variant.onnx"
     harness.measure(harness.OPGRAFT, "apply", model, "-o", target, *options)
-    return f"{ops_in(target)} ops, {difference(model, target, feeds):.0e}"
+    try:
+        return f"{ops_in(target)} ops, {difference(model, target, feeds):.0e}"
+    except failures.NotImplemented:
+        return f"{ops_in(target)} ops; ONNX Runtime lacks a kernel"
 
 
 def through_ir(model: Path, feeds: Feeds, folder: Path, compress: bool) -> str:

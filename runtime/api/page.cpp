@@ -24,7 +24,7 @@ font:15px/1.5 system-ui,sans-serif;padding:32px max(20px,50% - 680px)}
 .opgraft h1{font-size:26px;margin:0;overflow-wrap:anywhere}.opgraft h2{font-size:17px;margin:0 0 8px}
 .opgraft p{margin:2px 0 10px;color:var(--soft);overflow-wrap:anywhere}.opgraft a{color:var(--op);text-decoration:none}
 .opgraft section{background:var(--card);border:1px solid var(--edge);border-radius:12px;padding:18px 22px;margin-top:18px}
-.opgraft .pair{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(420px,100%),1fr));gap:0 18px;align-items:start}
+.opgraft .pair{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(520px,100%),1fr));gap:0 18px;align-items:start}
 .opgraft .figures{display:flex;flex-wrap:wrap;gap:8px 56px}.opgraft .figures b{display:block;font-size:24px;color:var(--ink)}
 .opgraft table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
 .opgraft td,.opgraft th{padding:3px 0 3px 14px;text-align:right;border-top:1px solid var(--edge)}
@@ -38,7 +38,7 @@ border-radius:8px;padding:14px;margin:6px 0;white-space:pre-wrap;overflow-wrap:a
 .opgraft pre b{color:var(--word);font-weight:400}.opgraft pre u{color:var(--op);text-decoration:none}
 .opgraft pre var{color:var(--literal);font-style:normal}.opgraft pre i{color:var(--soft)}
 .opgraft figure{margin:0;text-align:center}.opgraft figure div{overflow:auto;max-height:900px}
-.opgraft figure svg{max-width:max(100%,880px);height:auto}
+.opgraft figure svg{max-width:max(100%,560px);height:auto}
 )";
 
 /// Where the word, comment, string or single mark that starts at `at` ends.

@@ -142,8 +142,7 @@ class Estimator {
   void visit(NodeId node) {
     std::vector<ValueId> inputs = model_.inputs(node);
     std::erase_if(inputs, [&](ValueId input) { return !input || !is_float(model_.type(input).dtype); });
-    const View spelled = any_alias_view(session_, node);
-    const View view = spelled ? spelled : own_view(session_, node);
+    const View view = plainest_view(session_, node);
     const Estimate result = view ? estimate(view, inputs) : Estimate{kOrdinary};
     const bool fits = result.fits() && std::all_of(inputs.begin(), inputs.end(),
                                                    [&](ValueId input) { return estimates_[input].fits(); });
@@ -151,6 +150,23 @@ class Estimator {
       if (!output) continue;
       estimates_[output] = result;
       session_.fits_half[output.index] = fits;
+    }
+    if (view && view.family().name == "Div" && inputs.size() == 2 && !is_constant(inputs[1]) && model_.output(node))
+      spare_divisor(node);
+  }
+
+  /// A small divisor would become 0. So the division stays in f32, and so do the last few steps to its divisor.
+  void spare_divisor(NodeId division) {
+    constexpr int kMostSteps = 8;
+    session_.fits_half[model_.output(division).index] = false;
+    ValueId value = model_.input(division, 1);
+    for (int step = 0; step < kMostSteps && value && model_[value].producer; ++step) {
+      const NodeId node = model_[value].producer;
+      const View view = plainest_view(session_, node);
+      if (!view || is_among(kLayers, view.family().name)) return;
+      session_.fits_half[value.index] = false;
+      if (is_among(kBounding, view.family().name)) return;
+      value = model_.input(node, 0);
     }
   }
 

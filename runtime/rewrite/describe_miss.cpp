@@ -8,6 +8,7 @@
 #include "runtime/eval/emit.hpp"
 #include "runtime/eval/operands.hpp"
 #include "runtime/eval/operators.hpp"
+#include "runtime/support/number.hpp"
 
 namespace opgraft::rt {
 namespace {
@@ -44,8 +45,11 @@ MissReport describe_difference(Session& session, const Match& match, const Miss&
   const Pattern& pattern = *miss.pattern;
   const Model& model = session.model;
   const bool wants_type = pattern.kind == Pattern::Kind::Type && miss.found.is(Kind::Value);
-  const std::string found =
+  std::string found =
       wants_type ? model.types.text(model[miss.found.value()].type) : describe_found(session, miss.found);
+  // Beside a 2 in the rule, a 3.0 would suggest that the type is what differs.
+  if (pattern.kind == Pattern::Kind::Number && pattern.whole && parse_number<double>(found) && found.ends_with(".0"))
+    found.resize(found.size() - 2);
   MissReport report{miss.span, fmt::format("expected {}, found {}", describe_wanted(session, match, pattern), found)};
   if (pattern.kind == Pattern::Kind::Number && !pattern.near) {
     const Object number = miss.found.is_number() ? miss.found : uniform_number(constant_of(session, miss.found));

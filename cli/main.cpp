@@ -42,7 +42,12 @@ void add_option(CLI::App& app, const Option& option) {
       if (each.starts_with('-')) names.push_back(each.substr(each.find("--")));
     }
   }
-  const std::string near = did_you_mean(extra, names);
+  std::string near = did_you_mean(extra, names);
+  if (!app.get_subcommands().empty() && !extra.starts_with('-')) {
+    near = extra.ends_with(".rules") || extra.starts_with("std/") ? "give `-r` before each rules file"
+           : app.got_subcommand("apply")                          ? "give `-o` before the output"
+                                                                  : "";
+  }
   throw UsageError("", "unexpected argument '" + extra + "'", near.empty() ? "`--help` lists what there is" : near);
 }
 

@@ -44,7 +44,7 @@ Command show_command() {
            {"--summary", "", "Print only the interface, op counts, weight sizes and connection pattern", &a->summary},
            {"--types", "", "Infer and show the type of every value", &a->text.types},
            {"-r,--rules", "RULES", "A file whose `op` items give types; its rules do not run", &a->rules},
-           {"--brief", "", "Leave out node names, notes and weights", &a->text.brief},
+           {"--brief", "", "Leave out node names, notes and the numbers in weights", &a->text.brief},
            {"--around", "NODE", "Only the nodes near this node or value", &a->around.node},
            {"--radius", "N", "How many steps count as near (default: 3)", &a->around.radius},
            {"-o,--output", "PIC.svg", "Draw a picture in place of the text", &a->output}},

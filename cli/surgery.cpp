@@ -34,6 +34,19 @@ std::vector<Size> parse_shape(std::string_view text) {
   return shape;
 }
 
+/// `a=1,b=2` is two. A name may hold a comma, so the text is split only if each part is then whole.
+std::vector<std::string> assignments_in(const std::vector<std::string>& texts) {
+  std::vector<std::string> all;
+  for (const std::string& text : texts) {
+    std::vector<std::string> parts = split_at_commas({text});
+    if (parts.empty() ||
+        !std::ranges::all_of(parts, [](const std::string& part) { return part.find('=') != std::string::npos; }))
+      parts = {text};
+    all.insert(all.end(), parts.begin(), parts.end());
+  }
+  return all;
+}
+
 std::string as_typed(std::string_view text) { return std::string(text); }
 
 template <typename Value>
@@ -51,9 +64,9 @@ std::map<std::string, Value> parse_all(const std::vector<std::string>& texts, st
 
 void parse_surgery(const SurgeryArguments& arguments, ApplyOptions& options) {
   options.shapes = parse_all(arguments.shapes, "--shape", "INPUT=SIZE,SIZE,..", parse_shape);
-  options.dims = parse_all(arguments.dims, "--dim", "DIM=SIZE", parse_size);
+  options.dims = parse_all(assignments_in(arguments.dims), "--dim", "DIM=SIZE", parse_size);
   options.set = parse_all(arguments.set, "--set", "INPUT=VALUE", as_typed);
-  options.rename = parse_all(arguments.rename, "--rename", "OLD=NEW", as_typed);
+  options.rename = parse_all(assignments_in(arguments.rename), "--rename", "OLD=NEW", as_typed);
 }
 
 }  // namespace opgraft::cli

@@ -87,7 +87,8 @@ Clause check_match(Scope& scope, const Rule& rule, const Statement& statement) {
   clause.kind = rule.clauses.empty() ? Clause::Kind::FirstRoot : Clause::Kind::FurtherRoot;
   if (scope.checker.diagnostics.size() > mistakes) return clause;
   if (!for_each_head(clause.pattern, [](const Pattern&) {})) {
-    scope.checker.report(statement.value.span, "a root must be an op, in each of its alternatives");
+    scope.checker.report(statement.value.span, "a root must be an op, in each of its alternatives",
+                         "an op has brackets: `Softmax(*_, **_)` is any Softmax");
   } else if (clause.kind == Clause::Kind::FurtherRoot) {
     join_root(scope, rule, clause, bound);
   }

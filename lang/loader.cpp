@@ -49,6 +49,12 @@ const LibraryFile* library_file(std::string_view name) {
 std::string suggest_library_file(std::string_view name) {
   std::vector<std::string_view> names;
   for (const LibraryFile& file : standard_library()) names.push_back(file.name);
+  if (name.find(',') != std::string_view::npos) return "give each file by itself, without commas";
+  const auto is_same_file = [&](std::string_view each) {
+    return each.ends_with(name.substr(name.rfind('/'))) && !each.starts_with("std/ops/");
+  };
+  if (const auto elsewhere = std::ranges::find_if(names, is_same_file); elsewhere != names.end())
+    return fmt::format("did you mean `{}`?", *elsewhere);
   const std::string near = did_you_mean(name, names);
   return near.empty() ? "`opgraft list` shows the standard library" : near;
 }

@@ -108,11 +108,11 @@ void bind_options(nb::module_& module) {
       .def_rw("opset", &ApplyOptions::opset)
       .def_rw("inputs", &ApplyOptions::inputs)
       .def_rw("outputs", &ApplyOptions::outputs)
-      .def_rw("shapes", &ApplyOptions::shapes)
-      .def_rw("dims", &ApplyOptions::dims)
+      .def_rw("shape", &ApplyOptions::shapes)
+      .def_rw("dim", &ApplyOptions::dims)
       .def_rw("set", &ApplyOptions::set)
       .def_rw("rename", &ApplyOptions::rename)
-      .def_rw("illustrate", &ApplyOptions::illustrate)
+      .def_rw("pictures", &ApplyOptions::illustrate)
       .def("save_page", [](ApplyOptions& options, const Path& path) { options.page = path; })
       .def("trace_to", [](ApplyOptions& options, nb::handle function) {
         options.trace = [function](const std::string& line) {

@@ -13,7 +13,7 @@ from opgraft._rules import Path, Rules, joined
 
 P = TypeVar("P", bound=Proto)
 Names = str | Sequence[str]
-Size = int | str
+Size = int | str | None
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,20 @@ def _literal(value: Any) -> str:
     return text.replace("Infinity", "inf").replace("NaN", "nan")
 
 
+def _size(size: Size) -> int | str:
+    return "?" if size is None else size
+
+
+def _options(**values: object) -> _core.Options:
+    options = _core.Options()
+    for name, value in values.items():
+        try:
+            setattr(options, name, value)
+        except TypeError:
+            raise TypeError(f"`{name}` cannot be {value!r}") from None
+    return options
+
+
 def _parse(kind: type[P], data: bytes) -> P:
     model = kind()
     model.ParseFromString(data)
@@ -107,12 +121,20 @@ def apply(
     picture of each rule's first match to the report's page, and `trace` is called with a line for each rewrite.
     """
     compiled = joined(rules or ["std/optimize"])
-    options = _core.Options()
-    options.opset, options.verify, options.illustrate = opset, verify, pictures
-    options.skip, options.keep, options.inputs, options.outputs = map(_names, (skip, keep, inputs, outputs))
-    options.expect, options.dims, options.rename = dict(expect or {}), dict(dim or {}), dict(rename or {})
-    options.shapes = {name: list(sizes) for name, sizes in (shape or {}).items()}
-    options.set = {name: _literal(value) for name, value in (set or {}).items()}
+    options = _options(
+        opset=opset,
+        verify=verify,
+        pictures=pictures,
+        skip=_names(skip),
+        keep=_names(keep),
+        inputs=_names(inputs),
+        outputs=_names(outputs),
+        expect=dict(expect or {}),
+        rename=dict(rename or {}),
+        dim={name: _size(size) for name, size in (dim or {}).items()},
+        shape={name: [_size(size) for size in sizes] for name, sizes in (shape or {}).items()},
+        set={name: _literal(value) for name, value in (set or {}).items()},
+    )
     if report is not None:
         options.save_page(report)
     if trace is not None:

@@ -21,11 +21,11 @@ class Options:
     opset: int | None
     inputs: list[str]
     outputs: list[str]
-    shapes: dict[str, list[int | str]]
-    dims: dict[str, int | str]
+    shape: dict[str, list[int | str]]
+    dim: dict[str, int | str]
     set: dict[str, str]
     rename: dict[str, str]
-    illustrate: bool
+    pictures: bool
     def save_page(self, path: _Path, /) -> None: ...
     def trace_to(self, function: Callable[[str], object], /) -> None: ...
 

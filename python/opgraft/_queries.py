@@ -2,7 +2,10 @@
 
 import json
 import math
+import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from opgraft import _core
 from opgraft._models import Model, source_of
@@ -98,9 +101,20 @@ class Comparison:
 
 
 def compare(
-    first: Model, second: Model, *, inputs: Path | None = None, seed: int = 0, tolerance: float | None = None
+    first: Model,
+    second: Model,
+    *,
+    inputs: Path | Mapping[str, Any] | None = None,
+    seed: int = 0,
+    tolerance: float | None = None,
 ) -> Comparison:
-    """Runs both models on the arrays of the `.npz` file `inputs`, and on seeded ones for the rest."""
+    """Runs both models on `inputs`, which are arrays by name or an `.npz` file, and on seeded ones for the rest."""
+    if isinstance(inputs, Mapping):
+        import numpy as np
+
+        with tempfile.NamedTemporaryFile(suffix=".npz") as file:
+            np.savez(file.name, **inputs)
+            return compare(first, second, inputs=file.name, seed=seed, tolerance=tolerance)
     data, text = _core.compare(source_of(first), source_of(second), inputs, seed, tolerance)
     fields = json.loads(data)
     for each in fields["outputs"]:

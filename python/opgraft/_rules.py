@@ -58,6 +58,9 @@ def _library(names: tuple[str, ...]) -> Rules:
 
 def joined(parts: Sequence[Rules | Path]) -> Rules:
     """One run's rules, in order."""
+    for part in parts:
+        if not isinstance(part, Rules | str | os.PathLike):
+            raise TypeError(f"give each set of rules as an argument of its own, not a {type(part).__name__}")
     if len(parts) == 1 and isinstance(parts[0], Rules):
         return parts[0]
     if all(isinstance(part, str) and part.startswith("std/") for part in parts):

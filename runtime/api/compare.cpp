@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <unordered_map>
 
 #include "opgraft/rules.hpp"
@@ -77,6 +78,29 @@ void pair_up(const Side& first, Side& second, Values Side::* list, std::string_v
   second.*list = std::move(ordered);
 }
 
+/// A second model that has all the outputs of the first, and exposes more, is compared on the first's.
+void drop_further_outputs(Side& side, const Side& other) {
+  std::set<std::string> names;
+  for (const rt::ValueId value : other.outputs) names.insert(other.name(value));
+  Values shared = side.outputs;
+  std::erase_if(shared, [&](rt::ValueId value) { return !names.contains(side.name(value)); });
+  if (shared.size() == other.outputs.size()) side.outputs = std::move(shared);
+}
+
+/// Made-up inputs must suit both models: the first's open dims that the second has fixed.
+rt::Sampling::Sizes sizes_fixed_by(const Side& second, const Side& first) {
+  rt::Sampling::Sizes sizes;
+  for (size_t i = 0; i < first.inputs.size(); ++i) {
+    const auto& own = first.model.type(first.inputs[i]).shape;
+    const auto& other = second.model.type(second.inputs[i]).shape;
+    for (size_t axis = 0; own && other && own->size() == other->size() && axis < own->size(); ++axis) {
+      if (!(*own)[axis].is_constant() && (*other)[axis].is_constant())
+        sizes.emplace_back((*own)[axis], (*other)[axis].constant());
+    }
+  }
+  return sizes;
+}
+
 /// An array of another name is harmless, unless an input has none: then it is likely misspelled.
 Tensors arrays_for(const Side& side, Arrays arrays, const std::string& path) {
   Tensors given;
@@ -93,13 +117,14 @@ Tensors arrays_for(const Side& side, Arrays arrays, const std::string& path) {
 }
 
 /// The inputs on which the model ran, and its outputs.
-std::pair<Tensors, Tensors> run_on_samples(Side& side, const Tensors& given, uint64_t seed) {
+std::pair<Tensors, Tensors> run_on_samples(Side& side, const Tensors& given, rt::Sampling sampling) {
   std::string first_reason;
   Tensors tried;
   for (const auto& [size, step] : kSizes) {
     try {
-      Tensors inputs =
-          rt::sample_values(side.model, side.inputs, {.seed = seed, .size = size, .size_step = step}, given);
+      sampling.size = size;
+      sampling.size_step = step;
+      Tensors inputs = rt::sample_values(side.model, side.inputs, sampling, given);
       if (!first_reason.empty() && inputs == tried) break;
       tried = std::move(inputs);
       return {tried, side.run(tried)};
@@ -136,10 +161,12 @@ Comparison compare(const Model& first, const Model& second, const CompareOptions
   Side a(first, tables.internal(), arrays);
   Side b(second, tables.internal(), arrays);
   pair_up(a, b, &Side::inputs, "inputs");
+  drop_further_outputs(b, a);
   pair_up(a, b, &Side::outputs, "outputs");
   // Made-up indices must fit what they index, which only inference knows.
   if (!a.inputs.empty()) rt::infer_all(a.session);
-  const auto [inputs, expected] = run_on_samples(a, arrays_for(a, arrays, options.inputs), options.seed);
+  const auto [inputs, expected] =
+      run_on_samples(a, arrays_for(a, arrays, options.inputs), {.seed = options.seed, .fixed = sizes_fixed_by(b, a)});
   Tensors actual;
   try {
     actual = b.run(inputs);

@@ -44,9 +44,13 @@ void warn_of_idle_rules(const lang::Program& program, const std::string& model, 
   if (idle.size() > kMostNamed) names += fmt::format(" and {} more", idle.size() - kMostNamed);
   std::string command = "opgraft explain " + (model.empty() ? "MODEL" : shell_word(model));
   for (const lang::Module* root : program.roots) command += " -r " + shell_word(root->path());
+  // A model or rules that are not in a file come from a program, which has an `explain` of its own.
+  const auto is_text = [](const lang::Module* root) { return root->path().starts_with('<'); };
+  const bool has_files = !model.starts_with('<') && std::ranges::none_of(program.roots, is_text);
+  command = has_files ? fmt::format("{} --rule {}", command, shell_word(idle[0])) : "explain";
   report.warnings.push_back({.severity = Diagnostic::Severity::Warning,
                              .message = fmt::format("rule{} {} never fired", idle.size() == 1 ? "" : "s", names),
-                             .hint = fmt::format("`{} --rule {}` says why", command, shell_word(idle[0]))});
+                             .hint = fmt::format("`{}` says why", command)});
 }
 
 }  // namespace opgraft

@@ -7,6 +7,7 @@
 
 #include "opgraft/model.hpp"
 #include "runtime/formats/openvino/spelling.hpp"
+#include "runtime/graph/find.hpp"
 #include "runtime/support/suggest.hpp"
 
 namespace opgraft {
@@ -83,7 +84,9 @@ ValueNames::ValueNames(const rt::Model& model) : model_(model) {
 
 ValueId ValueNames::find(const std::string& name) const {
   const auto found = values_.find(name);
-  return found != values_.end() ? found->second : ValueId{};
+  if (found != values_.end()) return found->second;
+  const std::string_view bare = rt::without_backticks(name);
+  return bare != name ? find(std::string(bare)) : ValueId{};
 }
 
 ValueId ValueNames::value(const std::string& name) const {
@@ -99,7 +102,9 @@ ValueId ValueNames::value(const std::string& name) const {
   for (const auto& each : values_) names.emplace_back(each.first);
   const std::string nearest = did_you_mean(name, names);
   throw Error(model_.path, fmt::format("no value is called '{}'", name),
-              nearest.empty() ? "`opgraft show` prints every name" : nearest);
+              nearest.empty()
+                  ? "`opgraft show` prints every name; options go by those, and not by the new ones of --rename"
+                  : nearest);
 }
 
 ValueId ValueNames::input(const std::string& name) const {

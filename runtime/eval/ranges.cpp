@@ -20,6 +20,7 @@ constexpr double kOrdinary = 16;
 
 /// These give ordinary numbers whatever they are given.
 constexpr std::string_view kBounding[] = {"Atan",
+                                          "Attention",
                                           "BatchNormalization",
                                           "Cos",
                                           "Erf",
@@ -43,9 +44,13 @@ constexpr std::string_view kBounding[] = {"Atan",
                                           "Softsign",
                                           "Sqrt",
                                           "Tanh",
+                                          "com.microsoft.Attention",
+                                          "com.microsoft.GroupQueryAttention",
+                                          "com.microsoft.MultiHeadAttention",
                                           "ov.GroupNormalization",
                                           "ov.MVN",
-                                          "ov.NormalizeL2"};
+                                          "ov.NormalizeL2",
+                                          "ov.ScaledDotProductAttention"};
 constexpr std::string_view kGrowing[] = {"Cosh",       "CumProd",
                                          "CumSum",     "Exp",
                                          "ReduceProd", "ReduceSumSquare",

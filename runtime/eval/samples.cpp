@@ -28,7 +28,7 @@ struct Domain {
 
 class Sampler {
  public:
-  Sampler(const Model& model, const Sampling& sampling) : model_(model), sampling_(sampling) {}
+  Sampler(const Model& model, const Sampling& sampling) : model_(model), sampling_(sampling), sizes_(sampling.fixed) {}
 
   void learn_sizes(ValueId value, const Tensor& tensor) {
     const auto& dims = model_.type(value).shape;

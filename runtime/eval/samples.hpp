@@ -22,6 +22,8 @@ struct Sampling {
     Boundary,  ///< Where functions bend or tie: 0, halves, 1, 3, 6, repeats, and the limits of narrow integer types.
   };
 
+  using Sizes = std::vector<std::pair<Dim, int64_t>>;
+
   uint64_t seed = 0;
   Spread spread = Spread::Typical;
   /// The first symbol in the inputs' dims gets this size, and each further one `size_step` more, up to three times.
@@ -31,6 +33,8 @@ struct Sampling {
   std::vector<double> landmarks;
   /// Fixed dims of these sizes get those instead.
   std::map<int64_t, int64_t> resized;
+  /// These symbols have these sizes.
+  Sizes fixed;
 };
 
 /// A tensor for each of `values`, of its inferred type. A symbol has one size throughout, and a value whose type

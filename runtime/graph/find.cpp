@@ -10,7 +10,8 @@ namespace {
 
 NodeId node_called(const Model& model, std::string_view name) {
   for (NodeId node{0}; node.index < model.node_count(); ++node.index) {
-    if (model[node].alive && model[node].name == name && !name.empty()) return node;
+    if (model[node].alive && (model[node].name == name || model[node].name == without_backticks(name)) && !name.empty())
+      return node;
   }
   return {};
 }
@@ -19,7 +20,9 @@ NodeId node_called(const Model& model, std::string_view name) {
 ValueId value_called(const Model& model, std::string_view name) {
   ValueId found;
   for (ValueId value{0}; value.index < model.value_count(); ++value.index) {
-    if (model[value].kind == Value::Kind::Dead || model[value].name != name) continue;
+    if (model[value].kind == Value::Kind::Dead ||
+        (model[value].name != name && model[value].name != without_backticks(name)))
+      continue;
     if (model[value].graph == Model::kMain) return value;
     if (!found) found = value;
   }
@@ -39,6 +42,10 @@ ValueId value_called(const Model& model, std::string_view name) {
 }
 
 }  // namespace
+
+std::string_view without_backticks(std::string_view name) {
+  return name.size() > 2 && name.front() == '`' && name.back() == '`' ? name.substr(1, name.size() - 2) : name;
+}
 
 NodeId find_node(const Model& model, std::string_view name) {
   if (const NodeId node = node_called(model, name)) return node;

@@ -13,4 +13,7 @@ NodeId find_node(const Model& model, std::string_view name);
 /// The value of that name, or else the first result of the node of that name.
 ValueId find_value(const Model& model, std::string_view name);
 
+/// People paste names as `opgraft show` prints them.
+std::string_view without_backticks(std::string_view name);
+
 }  // namespace opgraft::rt

@@ -212,12 +212,17 @@ void Driver::fail_to_settle() const {
     throw Error(model_.path,
                 fmt::format("the passes of a `repeat` still change the model after {} rounds", kMaxRounds));
   std::sort(rules.begin(), rules.end(), [](const auto* a, const auto* b) { return a->name.text < b->name.text; });
+  const bool is_all_library = std::ranges::none_of(
+      recent_, [](const lang::Rule* rule) { return rule != nullptr && rule->module->library_name.empty(); });
   std::string names;
   for (const lang::RuleItem* rule : rules) names += fmt::format("{}`{}`", names.empty() ? "" : ", ", rule->name.text);
-  lang::fail(rules[0]->name.span,
-             fmt::format("the rules do not settle: after {} rewrites, {} still fire{}", rewrites_, names,
-                         rules.size() == 1 ? "s" : ""),
-             "a rule matches what it emits, or rules undo each other; add a `where`, or run it outside `repeat`");
+  lang::fail(
+      rules[0]->name.span,
+      fmt::format("the rules do not settle: after {} rewrites, {} still fire{}", rewrites_, names,
+                  rules.size() == 1 ? "s" : ""),
+      is_all_library
+          ? fmt::format("these rules of the library do not go together here; try `--skip {}`", rules[0]->name.text)
+          : "a rule matches what it emits, or rules undo each other; add a `where`, or run it outside `repeat`");
 }
 
 }  // namespace opgraft::rt

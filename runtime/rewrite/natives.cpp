@@ -12,14 +12,17 @@
 namespace opgraft::rt {
 namespace {
 
-/// Names the first such node, since those after it may only be waiting for its type.
+/// Names the first such node, since those after it may only be waiting for its type. If there is none, the import of
+/// OpenVINO's domain goes, so that later rules do not emit its spellings.
 size_t require_standard_ops(Session& session) {
-  const Model& model = session.model;
+  Model& model = session.model;
   for (const NodeId node : infer_all(session)) {
     if (model.op(node).domain.empty()) continue;
     throw Error(model.path, model.describe(node) + " has no conversion to standard ONNX ops",
                 "apply a rule of your own for it first");
   }
+  std::erase_if(model.opsets, [](const Opset& opset) { return has_versioned_nodes(opset.domain); });
+  session.forget_ops();
   return 0;
 }
 

@@ -99,8 +99,8 @@ class TestRun {
     Session session(session_.program, session_.natives, original);
     build_model(session, *test_.graph);
     const std::vector<NodeId> nodes = infer_all(session);
-    const Computation before = whole(original);
-    const Computation after = whole(model_);
+    const Subgraph before = whole(original);
+    const Subgraph after = whole(model_);
     if (before.inputs.size() != after.inputs.size() || before.outputs.size() != after.outputs.size())
       return kChangesInterface;
     const Verdict verdict = check_equivalence(

@@ -61,7 +61,7 @@ def test_thirty_misses_of_one_kind_fit_on_a_screen(explain):
 def test_at_narrows_to_one_node(explain):
     graph = 'emit (named(Abs(x + 3), "first"), named(Abs(x + 4), "second"))'
     (found,) = json.loads(explain(graph, "match Abs(x + 2)  emit x", "--at", "second", "--json"))
-    assert [cause["misses"] for cause in found["causes"]] == [[{"node": "second", "message": "expected 2, found 4.0"}]]
+    assert [cause["misses"] for cause in found["causes"]] == [[{"node": "second", "message": "expected 2, found 4"}]]
 
 
 def test_misspelt_names_get_the_nearest():

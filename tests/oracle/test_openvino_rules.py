@@ -3,12 +3,13 @@
 from xml.etree import ElementTree
 
 import numpy as np
+import onnx
 import openvino as ov
 import openvino.opset15 as ops
 import pytest
 
-from ir_support import apply_ir, assert_same_results, compiled, core, layer_counts, save
-from support import assert_close, opgraft
+from ir_support import apply_ir, assert_same_results, compiled, core, from_onnx, layer_counts, save
+from support import apply, assert_close, assert_same_outputs, opgraft
 
 
 def model_of(build, shape=(-1, 4)):
@@ -202,3 +203,17 @@ def test_enumerators_match_in_either_case(tmp_path):
     source.write_text(source.read_text().replace('"numpy"', '"NUMPY"'))
     assert 'auto_broadcast="NUMPY"' in apply_ir(source).read_text()
     assert layer_counts(apply_ir(source, "std/hsigmoid")) == {"HSigmoid": 1}
+
+
+def test_no_layer_comes_back_after_the_conversion_to_onnx(tmp_path):
+    text = '<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[2] y) { s = Sigmoid(x) y = Mul(x, s) }'
+    model = onnx.parser.parse_model(text)
+    result = apply(save(from_onnx(model), tmp_path), "std/ov/to_onnx", "std/optimize")
+    assert_same_outputs(model, result)
+
+
+def test_half_precision_adds_no_name_to_an_input(tmp_path):
+    source = save(model_of(ops.tanh), tmp_path)
+    half = apply_ir(source, "std/precision/f16")
+    assert layer_counts(half)["Convert"] == 2 and compiled(half).input(0).names == {"x"}
+    assert_same_results(source, half, tolerance=2e-3)

@@ -327,3 +327,15 @@ def test_ir_values_go_by_any_of_their_names(tmp_path):
     renamed = compiled(apply_ir(save(model, tmp_path), options=["--rename", "x=frame", "--shape", "pixels=2,4"]))
     assert "x" not in renamed.input("frame").names
     assert list(renamed.input("frame").shape) == [2, 4]
+
+
+def test_indices_that_were_worked_out_for_the_old_batch_stop_a_change(refusal):
+    model = model_of("""g (float[2, 3] x) => (float[2, 2] y) <int64[1] flat = {-1}, int64[2, 2] places = {0, 2, 3, 5}>
+        { all = Reshape(x, flat) [pick] y = Gather(all, places) }""")
+    for option in "--dim batch=N", "--shape x=4,3", "--shape x=2,5":
+        assert "node 'pick' (Gather) picks elements" in refusal(model, option)
+
+
+def test_several_dims_in_one_option_and_a_name_as_show_prints_it():
+    changed = edited(DYNAMIC, "--dim batch=2,seq=5 --outputs `masked`")
+    assert shapes(changed.graph.output) == {"masked": [2, 5, 4]}

@@ -129,6 +129,10 @@ def test_errors_carry_diagnostics():
         opgraft.apply(BLOCK, "std/hsigmoid", skip="hsigmod")
     with pytest.raises(opgraft.Error, match="not a valid ONNX model"):
         opgraft.apply(b"\xff\xff\xff")
+    with pytest.raises(TypeError, match="`opset` cannot be '13'"):
+        opgraft.apply(BLOCK, opset="13")
+    with pytest.raises(TypeError, match="an argument of its own"):
+        opgraft.apply(BLOCK, ["std/hsigmoid"])
     with pytest.raises(TypeError, match="a model is a path"):
         opgraft.apply(3)
 
@@ -139,6 +143,8 @@ def test_find_explain_and_compare_give_data():
     [explanation] = opgraft.explain(model, opgraft.Rules("rule r { match Neg(Abs(x)) emit x }"))
     assert explanation.matches == [] and "Relu" in explanation.causes[0].misses[0].message
     assert opgraft.compare(BLOCK, opgraft.apply(BLOCK).model)
+    assert opgraft.compare(model, parsed("{ y = Neg(x) }"), inputs={"x": np.ones((2, 4), np.float32)})
+    assert opgraft.compare(model, opgraft.apply(model, shape={"x": (7, 4)}, outputs=["y", "a"]).model)
     different = opgraft.compare(model, parsed("{ y = Neg(x) }"))
     assert not different and different.outputs[0].largest_difference > 0
 

@@ -12,6 +12,7 @@
 #include "runtime/formats/openvino.hpp"
 #include "runtime/formats/openvino/spelling.hpp"
 #include "runtime/graph/names.hpp"
+#include "runtime/graph/notes.hpp"
 #include "runtime/graph/order.hpp"
 
 namespace opgraft::rt {
@@ -342,11 +343,21 @@ void write_xml(OutputFile& file, const pugi::xml_document& document) {
   document.save(sink);
 }
 
+/// What a rule made on the way gets no tensor name, which OpenVINO would hand to an input when it drops the layer.
+void mark_nameless(Model& model) {
+  for (ValueId value{0}; value.index < model.value_count(); ++value.index) {
+    Value& row = model[value];
+    if (row.kind != Value::Kind::Result || !(row.name_is_wish || row.name.empty()) || model.is_output(value)) continue;
+    row.notes = model.intern(overlaid(model[row.notes], {{std::string(note::kNameless), ""}}));
+  }
+}
+
 }  // namespace
 }  // namespace openvino
 
 void write_openvino(Model& model, const std::string& path) {
   refuse_foreign_ops(model, "OpenVINO IR", [&](const Op& op) { return !openvino::can_hold(model, op); });
+  openvino::mark_nameless(model);
   settle_names(model);
   pugi::xml_document document;
   openvino::Writer writer(model);

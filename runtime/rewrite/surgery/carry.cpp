@@ -163,6 +163,9 @@ void SizeCarrier::check_batch(NodeId node, const Type& result) const {
   const auto is_merged = [&](Dim size) { return !size.is_constant() && merged_.contains(key_of(size)); };
   if (is_batch_ && std::count_if(shape.begin(), shape.end(), is_merged) > 1)
     refuse(node, "would mix the samples of a batch");
+  if (is_batch_ && shape.size() > 1 && shape[0] == 1 && is_merged(shape[1]) &&
+      view_as(session_, node, session_.family("Unsqueeze")))
+    refuse(node, "gives a batch of 1, whatever comes in");
   for (const ValueId input : model_.inputs(node)) {
     if (!input) continue;
     const std::optional<Dims>& old = old_type(input).shape;
@@ -176,6 +179,22 @@ void SizeCarrier::check_batch(NodeId node, const Type& result) const {
   }
 }
 
+/// Indices and bounds that give the old shape from an input of the new one reach only what was there before.
+void SizeCarrier::check_reach(NodeId node, const Type& result) const {
+  const std::optional<Dims>& old = old_type(model_.input(node, 0)).shape;
+  const std::optional<Dims>& now = model_.type(model_.input(node, 0)).shape;
+  if (!old || !now || old->size() != now->size() || result.elements || !result.shape) return;
+  const auto is_kept = [&](Dim was, Dim is) { return !has_changed(was, is); };
+  if (std::equal(old->begin(), old->end(), now->begin(), is_kept)) return;
+  if (result.shape != old_type(model_.output(node)).shape) return;
+  const View view = plainest_view(session_, node);
+  const std::string_view op = view ? view.family().name : "";
+  const bool picks_many = op.find("Gather") != std::string_view::npos && model_.input(node, 1) &&
+                          model_.type(model_.input(node, 1)).shape.value_or(Dims()).size() > 1;
+  const bool picks = op.find("Gather") != std::string_view::npos || op.find("Slice") != std::string_view::npos;
+  if (is_batch_ ? picks : picks_many) refuse(node, "picks elements at places that were worked out for the old sizes");
+}
+
 void SizeCarrier::carry_through(NodeId node) {
   if (!model_.input(node, 0) || !model_.output(node)) return;
   if (model_.input(node, 1) && view_as(session_, node, session_.family("Reshape"))) {
@@ -183,7 +202,9 @@ void SizeCarrier::carry_through(NodeId node) {
   } else if (view_as(session_, node, session_.family("Flatten"))) {
     carried_shape(node, {});
   } else {
-    check_batch(node, inferred_type(session_, node));
+    const Type& result = inferred_type(session_, node);
+    check_batch(node, result);
+    check_reach(node, result);
   }
 }
 

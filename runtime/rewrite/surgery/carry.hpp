@@ -40,6 +40,7 @@ class SizeCarrier {
   void repair(NodeId node);
   void write_target(NodeId node, const Dims& wanted);
   void check_batch(NodeId node, const Type& result) const;
+  void check_reach(NodeId node, const Type& result) const;
   [[noreturn]] void refuse(NodeId node, std::string_view reason) const;
 
   Session& session_;

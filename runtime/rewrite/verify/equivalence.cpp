@@ -44,9 +44,9 @@ std::string label(const Model& model, ValueId value) {
   return model[value].name.empty() ? "" : fmt::format(" '{}'", model[value].name);
 }
 
-bool has_open_dims(const Computation& computation) {
-  return std::any_of(computation.inputs.begin(), computation.inputs.end(), [&](ValueId input) {
-    const Type& type = computation.model.type(input);
+bool has_open_dims(const Subgraph& subgraph) {
+  return std::any_of(subgraph.inputs.begin(), subgraph.inputs.end(), [&](ValueId input) {
+    const Type& type = subgraph.model.type(input);
     return !constant_dims(type.shape) || (type.elements && !constant_dims(type.elements));
   });
 }
@@ -58,7 +58,7 @@ std::string reason_for(const Declined& declined) {
 
 class Examination {
  public:
-  Examination(Evaluator& evaluator, const Computation& before, const Computation& after, const Trials& trials)
+  Examination(Evaluator& evaluator, const Subgraph& before, const Subgraph& after, const Trials& trials)
       : evaluator_(evaluator), before_(before), after_(after), trials_(trials), has_sizes_(has_open_dims(before)) {}
 
   Verdict run() {
@@ -131,7 +131,7 @@ class Examination {
            (!type.shape || std::equal(type.shape->begin(), type.shape->end(), shape.begin(), shape.end(), has_size));
   }
 
-  Tensors results_of(const Computation& side) {
+  Tensors results_of(const Subgraph& side) {
     return evaluator_.evaluate(side.model, side.outputs, side.inputs, inputs_,
                                [this](const Op& op, BoundKernel& bound) {
                                  leeway_.growth = std::max(leeway_.growth, error_growth(op, bound.call));
@@ -147,7 +147,7 @@ class Examination {
 
   void judge(const Tensors& expected, const Tensors& actual) {
     for (size_t i = 0; i < expected.size(); ++i) {
-      const auto rerun = [&](const Computation& side) {
+      const auto rerun = [&](const Subgraph& side) {
         return [&](const KernelRunner& runner) {
           return evaluator_.evaluate(side.model, {&side.outputs[i], 1}, side.inputs, inputs_, runner)[0];
         };
@@ -181,8 +181,8 @@ class Examination {
   }
 
   Evaluator& evaluator_;
-  const Computation& before_;
-  const Computation& after_;
+  const Subgraph& before_;
+  const Subgraph& after_;
   const Trials& trials_;
   bool has_sizes_;
   /// The last of `kOtherSizes` that the original took.
@@ -197,14 +197,13 @@ class Examination {
 
 }  // namespace
 
-Computation whole(const Model& model) {
-  Computation computation{model, {}, model.inputs(model[Model::kMain].sink)};
-  for (const Port& port : model[Model::kMain].inputs) computation.inputs.push_back(port.value);
-  return computation;
+Subgraph whole(const Model& model) {
+  Subgraph subgraph{model, {}, model.inputs(model[Model::kMain].sink)};
+  for (const Port& port : model[Model::kMain].inputs) subgraph.inputs.push_back(port.value);
+  return subgraph;
 }
 
-Verdict check_equivalence(Evaluator& evaluator, const Computation& before, const Computation& after,
-                          const Trials& trials) {
+Verdict check_equivalence(Evaluator& evaluator, const Subgraph& before, const Subgraph& after, const Trials& trials) {
   return Examination(evaluator, before, after, trials).run();
 }
 

@@ -9,14 +9,14 @@
 namespace opgraft::rt {
 
 /// The part of a model that lies between some values and others.
-struct Computation {
+struct Subgraph {
   const Model& model;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
 };
 
 /// From all its inputs, those with defaults too, to its outputs.
-Computation whole(const Model& model);
+Subgraph whole(const Model& model);
 
 /// How two computations are put to the test.
 struct Trials {
@@ -45,7 +45,6 @@ struct Verdict {
 
 /// Runs both on the same made-up inputs, which suit `before`. Inputs and outputs correspond by position.
 /// Results are the same if rounding can explain their difference. Inputs that `before` cannot take prove nothing.
-Verdict check_equivalence(Evaluator& evaluator, const Computation& before, const Computation& after,
-                          const Trials& trials);
+Verdict check_equivalence(Evaluator& evaluator, const Subgraph& before, const Subgraph& after, const Trials& trials);
 
 }  // namespace opgraft::rt

@@ -1,5 +1,6 @@
 // Finds and parses the files of a program.
 #include <fmt/core.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <array>
@@ -98,7 +99,7 @@ class Loader {
       if (Module* known = find(name)) return *known;
       return add(name, {name, std::string(file->text)}, file->name);
     }
-    if (!path.ends_with(kEnding)) {
+    if (strcasecmp(fs::path(path).extension().c_str(), ".rules") != 0) {
       throw Error(path, "rules are a `.rules` file or `std/NAME`",
                   library_file("std/" + path) != nullptr ? fmt::format("did you mean `std/{}`?", path) : "");
     }

@@ -28,6 +28,16 @@ std::unique_ptr<File> parse(Source source, std::vector<Diagnostic>& diagnostics,
     return file;
   }
 
+  // Taken as a space, it would let a comment swallow the lines after it.
+  for (size_t at = text.find('\r'); at != std::string_view::npos && at + 1 < text.size();
+       at = text.find('\r', at + 1)) {
+    if (text[at + 1] == '\n' || text[at + 1] == '\r') continue;
+    const auto offset = static_cast<uint32_t>(at);
+    diagnostics.push_back(diagnose({file->source.get(), offset, offset + 1}, "a line ends in a carriage return alone",
+                                   "save the file with LF or CRLF line ends"));
+    return file;
+  }
+
   size_t start = text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
   for (int errors = 0; errors < kMaxSyntaxErrors; ++errors) {
     TreeBuilder builder(*file, sink);

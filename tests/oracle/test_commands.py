@@ -132,3 +132,11 @@ def test_a_terminal_gets_colour_unless_it_is_refused(no_color, is_coloured):
     assert (b"\x1b[" in os.read(ours, 4096)) == is_coloured
     os.close(ours)
     os.close(theirs)
+
+
+def test_line_ends_and_the_case_of_an_ending(tmp_path):
+    text = (ROOT / "stdlib" / "hsigmoid.rules").read_bytes()
+    (tmp_path / "DOS.RULES").write_bytes(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"))
+    opgraft("apply", BLOCK, "--dry-run", "-r", tmp_path / "DOS.RULES", "--expect", "hsigmoid=2")
+    (tmp_path / "mac.rules").write_bytes(text.replace(b"\n", b"\r"))
+    assert "carriage return alone" in opgraft("check", tmp_path / "mac.rules", status=1).stderr

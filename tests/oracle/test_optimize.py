@@ -44,6 +44,8 @@ def test_a_random_graph_keeps_its_results_and_settles(seed, tmp_path):
         pytest.skip("ONNX Runtime cannot run this graph")
     source, once, twice = (tmp_path / f"{name}.onnx" for name in ("in", "once", "twice"))
     onnx.save(before, source)
+    if len(runs) < len(SIZES) and "cannot take its inputs" in opgraft("show", source, "--types").stderr:
+        pytest.skip("a branch of this graph is invalid")
     assert opgraft("apply", source, "-o", once).stderr == ""
     after = onnx.load(once)
     onnx.checker.check_model(after, full_check=True)

@@ -56,6 +56,13 @@ std::string reason_for(const Declined& declined) {
   return names_op ? declined.reason : fmt::format("{} cannot be run: {}", declined.op, declined.reason);
 }
 
+void require_modest_results(const KernelCall& call) {
+  for (const KernelCall::Output& output : call.outputs) {
+    const int64_t count = output.shape ? element_count(*output.shape).value_or(INT64_MAX) : 0;
+    if (static_cast<double>(count) > kMaxVerifiedElements) throw Declined("its result is too large to check");
+  }
+}
+
 class Examination {
  public:
   Examination(Evaluator& evaluator, const Subgraph& before, const Subgraph& after, const Trials& trials)
@@ -134,6 +141,7 @@ class Examination {
   Tensors results_of(const Subgraph& side) {
     return evaluator_.evaluate(side.model, side.outputs, side.inputs, inputs_,
                                [this](const Op& op, BoundKernel& bound) {
+                                 require_modest_results(bound.call);
                                  leeway_.growth = std::max(leeway_.growth, error_growth(op, bound.call));
                                  return bound.run();
                                });

@@ -8,6 +8,9 @@
 
 namespace opgraft::rt {
 
+/// A rewrite is not run if, once shrunk, it has an input, a result or a weight with more elements than this.
+constexpr double kMaxVerifiedElements = 0x1p27;
+
 /// The part of a model that lies between some values and others.
 struct Subgraph {
   const Model& model;

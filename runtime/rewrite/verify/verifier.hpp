@@ -10,9 +10,6 @@
 
 namespace opgraft::rt {
 
-/// A rewrite is not run if, once shrunk, it has an input, a result or a weight with more elements than this.
-constexpr double kMaxVerifiedElements = 0x1p27;
-
 /// Why such a rewrite is not checked.
 constexpr const char* kChangesInterface = "a rule changes the interface";
 

@@ -49,7 +49,13 @@ lang::Request request_for(const std::vector<std::string>& files) {
 }
 
 Rules Rules::load(const std::vector<std::string>& files, const Natives& natives) {
-  return Rules(std::make_shared<const CompiledRules>(request_for(files), with_standard_natives(natives)));
+  const auto compiled = [&] {
+    return Rules(std::make_shared<const CompiledRules>(request_for(files), with_standard_natives(natives)));
+  };
+  if (!files.empty() || !natives.functions.empty() || !natives.passes.empty()) return compiled();
+  // Just the op table, which showing, comparing and inferring all need.
+  static const Rules tables = compiled();
+  return tables;
 }
 
 Rules Rules::parse(std::string text, const Natives& natives, std::string name) {

@@ -46,6 +46,7 @@ class Liveness {
     if (row.has_bodies) {
       for (const GraphId body : bodies_in(model_.attributes(node))) need(model_[body].sink);
     }
+    if (uncalled_.empty()) return;
     if (const auto callee = uncalled_.extract(row.op)) need(model_[callee.mapped()].sink);
   }
 

@@ -37,6 +37,25 @@ Sum collected(std::vector<Term> terms, bool overflowed) {
   return sum;
 }
 
+/// `a * a_times + b * b_times`, in one pass over terms that are in order already.
+Sum combined(const Sum& a, int64_t a_times, const Sum& b, int64_t b_times) {
+  Sum sum;
+  sum.overflowed = a.overflowed || b.overflowed;
+  sum.terms.reserve(a.terms.size() + b.terms.size());
+  for (auto x = a.terms.begin(), y = b.terms.begin(); x != a.terms.end() || y != b.terms.end();) {
+    const bool takes_x = x != a.terms.end() && (y == b.terms.end() || !precedes(*y, *x));
+    const bool takes_y = y != b.terms.end() && (x == a.terms.end() || !precedes(*x, *y));
+    const std::vector<const Atom*>& factors = (takes_x ? x : y)->factors;
+    int64_t left = 0;
+    int64_t right = 0;
+    if (takes_x) sum.overflowed |= __builtin_mul_overflow((x++)->coefficient, a_times, &left);
+    if (takes_y) sum.overflowed |= __builtin_mul_overflow((y++)->coefficient, b_times, &right);
+    sum.overflowed |= __builtin_add_overflow(left, right, &left) || (left == INT64_MIN && !factors.empty());
+    if (left != 0) sum.terms.push_back({left, factors});
+  }
+  return sum;
+}
+
 bool is_unbounded(int64_t end) { return end == INT64_MIN || end == INT64_MAX; }
 
 int64_t multiply_ends(int64_t a, int64_t b) {
@@ -83,9 +102,9 @@ bool prove_without(const Sum& sum, const Term& term, const Atom& atom, int& step
     const Dim divisor = atom.operands[1];
     if (!divisor.is_constant()) return false;
     const Sum slack(Dim(times > 0 ? divisor.constant() - 1 : 0));
-    return prove(rest * divisor.constant() + (Sum(atom.operands[0]) - slack) * times, steps);
+    return prove(combined(rest, divisor.constant(), Sum(atom.operands[0]) - slack, times), steps);
   }
-  const auto holds_for = [&](Dim operand) { return prove(rest + Sum(operand) * times, steps); };
+  const auto holds_for = [&](Dim operand) { return prove(combined(rest, 1, Sum(operand), times), steps); };
   const bool each_is_a_bound = atom.kind == (times > 0 ? Atom::Kind::Max : Atom::Kind::Min);
   return each_is_a_bound ? std::any_of(atom.operands.begin(), atom.operands.end(), holds_for)
                          : std::all_of(atom.operands.begin(), atom.operands.end(), holds_for);
@@ -131,13 +150,9 @@ Interval bounds_of(Dim dim) {
   return dim.is_constant() ? constant : dim.terms()->bounds + constant;
 }
 
-Sum operator+(const Sum& a, const Sum& b) {
-  std::vector<Term> terms = a.terms;
-  terms.insert(terms.end(), b.terms.begin(), b.terms.end());
-  return collected(std::move(terms), a.overflowed || b.overflowed);
-}
+Sum operator+(const Sum& a, const Sum& b) { return combined(a, 1, b, 1); }
 
-Sum operator-(const Sum& a, const Sum& b) { return a + b * -1; }
+Sum operator-(const Sum& a, const Sum& b) { return combined(a, 1, b, -1); }
 
 Sum operator*(const Sum& a, const Sum& b) {
   std::vector<Term> terms;
@@ -153,7 +168,7 @@ Sum operator*(const Sum& a, const Sum& b) {
   return collected(std::move(terms), overflowed);
 }
 
-Sum operator*(const Sum& a, int64_t factor) { return a * Sum(Dim(factor)); }
+Sum operator*(const Sum& a, int64_t factor) { return combined(a, factor, {}, 0); }
 
 std::optional<Sum> divide_exactly(Sum a, const Sum& b) {
   const Term& lead = b.terms.front();

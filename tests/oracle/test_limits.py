@@ -257,3 +257,11 @@ def test_an_archive_may_not_unpack_past_the_limit(tmp_path):
 
 def test_running_out_of_memory_is_an_error(tmp_path):
     assert "out of memory" in with_rules(tmp_path, rule("emit x * len(range(8000000))"), mebibytes=64).stderr
+
+
+def test_a_test_does_not_compute_a_huge_result(tmp_path):
+    (tmp_path / "r.rules").write_text(
+        rule("emit 0 - x")
+        + 'test "t" { given (x: f32[1]) { emit Expand(-x, [1000000000]) } apply r expect Expand(_, _) }'
+    )
+    assert "too large to check" in capped("test", tmp_path / "r.rules", status=0, mebibytes=256).stdout

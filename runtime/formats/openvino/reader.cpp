@@ -1,16 +1,18 @@
 // IR to `Model`.
 #include <fmt/core.h>
+#include <tsl/robin_map.h>
+#include <tsl/robin_set.h>
 
 #include <algorithm>
 #include <array>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "opgraft/error.hpp"
 #include "runtime/formats/data_file.hpp"
 #include "runtime/formats/openvino.hpp"
 #include "runtime/formats/openvino/spelling.hpp"
 #include "runtime/graph/names.hpp"
+#include "runtime/support/hash.hpp"
 #include "runtime/support/number.hpp"
 
 namespace opgraft::rt {
@@ -36,6 +38,10 @@ xml_node find_too_deep(xml_node element, int depth) {
 /// A port of one graph: its layer's id and its own.
 using PortKey = uint64_t;
 
+struct PortHash {
+  size_t operator()(PortKey key) const { return mix(key >> 32U, mix(0, key)); }
+};
+
 /// OpenVINO takes either spelling of these, and writes the second.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kSpellings{
     {{"Constant", "Const"}, {"Relu", "ReLU"}, {"PRelu", "PReLU"}, {"Softmax", "SoftMax"}}};
@@ -53,11 +59,11 @@ using Places = std::unordered_map<uint32_t, size_t>;
 struct Net {
   GraphId graph;
   int depth = 0;
-  std::unordered_map<PortKey, PortKey> sources;
-  std::unordered_map<PortKey, ValueId> values;
+  tsl::robin_map<PortKey, PortKey, PortHash> sources;
+  tsl::robin_map<PortKey, ValueId, PortHash> values;
   /// The name by which a Result knows the port that it reads.
   std::unordered_map<PortKey, std::string> output_names;
-  std::unordered_set<std::string_view> tensor_names;
+  tsl::robin_set<std::string_view> tensor_names;
 };
 
 class Reader {

@@ -68,7 +68,9 @@ def main() -> int:
     findings = 0
     for target in arguments.targets or SEEDS:
         totals = fuzz(arguments.program, target, arguments.folder / target, arguments.seconds)
-        print(f"{target}:", ", ".join(f"{totals[key]} {key}" for key in ("CPU seconds", "inputs", "findings")))
+        print(
+            f"{target}:", ", ".join(f"{totals[key]} {key}" for key in ("CPU seconds", "inputs", "findings")), flush=True
+        )
         findings += totals["findings"]
     return 1 if findings else 0
 

@@ -3,8 +3,6 @@ import sys
 
 import pytest
 
-pytest.register_assert_rewrite("support", "ir_support")
-
 # OpenVINO reports its use over the network, unless this import fails.
 sys.modules["openvino_telemetry"] = None
 

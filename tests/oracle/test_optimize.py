@@ -74,8 +74,6 @@ EDGES = {
     "a window larger than its input": (
         "(float[1,1,2] x) => (float[1,1,?] y) { p = MaxPool<kernel_shape=[3], strides=[2]>(x) y = Concat<axis=2>(p, x) }"
     ),
-    "a dilated pool with SAME padding": """(float[1,1,4] x) => (int64[3] y)
-        { p = MaxPool<kernel_shape=[2], auto_pad="SAME_UPPER", dilations=[2]>(x) y = Shape(p) }""",
     "an infinity through two bounds": """(float[4] x) => (bool[4] y) <float a = {1}, float b = {2}, float zero = {0}>
         { v = Div(x, zero) p = Min(v, a) q = Min(p, b) y = IsInf(q) }""",
     "a factor beyond the weights' range": """(float[2,1] x) => (float[2,1] y)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from onnxruntime.capi import onnxruntime_pybind11_state as failures
 
 import support
 import type_support
-from onnxruntime.capi import onnxruntime_pybind11_state as failures
 from bench import harness
 from bench.suites.commands import convert_to_ir
 from bench.suites.optimize import Feeds, chosen_models, difference, halved, largest_error, ops_in

@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+
 from support import opgraft
 
 OPS = Path(__file__).parents[2] / "stdlib" / "ops"

@@ -71,13 +71,13 @@ def test_attributes_that_a_later_opset_renamed_keep_their_old_names():
 
 
 EDGES = {
-    "a window larger than its input": (
-        "(float[1,1,2] x) => (float[1,1,?] y) { p = MaxPool<kernel_shape=[3], strides=[2]>(x) y = Concat<axis=2>(p, x) }"
-    ),
+    "a window larger than its input": """(float[1,1,2] x) => (float[1,1,?] y)
+        { p = MaxPool<kernel_shape=[3], strides=[2]>(x) y = Concat<axis=2>(p, x) }""",
     "an infinity through two bounds": """(float[4] x) => (bool[4] y) <float a = {1}, float b = {2}, float zero = {0}>
         { v = Div(x, zero) p = Min(v, a) q = Min(p, b) y = IsInf(q) }""",
     "a factor beyond the weights' range": """(float[2,1] x) => (float[2,1] y)
-        <float tiny = {1e-20}, float[1,1] w = {1e20}, float k = {1e30}> { v = Mul(x, tiny) p = MatMul(v, w) y = Mul(p, k) }""",
+        <float tiny = {1e-20}, float[1,1] w = {1e20}, float k = {1e30}>
+        { v = Mul(x, tiny) p = MatMul(v, w) y = Mul(p, k) }""",
     "groups far from zero": """(float[1,2,2] x) => (float[1,2,2] y)
         <float far = {30}, int64[3] t = {1,1,4}, float[1] one = {1}, float[1] zero = {0}>
         { n = Tanh(x) v = Add(n, far) g = Reshape(v, t) i = InstanceNormalization(g, one, zero) s = Shape(x)

@@ -140,3 +140,16 @@ def test_line_ends_and_the_case_of_an_ending(tmp_path):
     opgraft("apply", BLOCK, "--dry-run", "-r", tmp_path / "DOS.RULES", "--expect", "hsigmoid=2")
     (tmp_path / "mac.rules").write_bytes(text.replace(b"\n", b"\r"))
     assert "carriage return alone" in opgraft("check", tmp_path / "mac.rules", status=1).stderr
+
+
+def test_fmt_changes_all_the_files_or_none(tmp_path):
+    untidy = "fn f(a,)=a # why\n"
+    (tmp_path / "a.rules").write_text(untidy)
+    (tmp_path / "b.rules").write_text("rule {")
+    opgraft("fmt", tmp_path, status=1)
+    (tmp_path / "b.rules").unlink()
+    opgraft("fmt", "--check", tmp_path, status=1)
+    assert (tmp_path / "a.rules").read_text() == untidy
+    opgraft("fmt", tmp_path)
+    assert (tmp_path / "a.rules").read_text() == "fn f(a) = a  # why\n"
+    opgraft("fmt", "--check", tmp_path)

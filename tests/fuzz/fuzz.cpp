@@ -82,6 +82,9 @@ void fuzz_model(const std::string& path, const std::string& output = {}) {
 void fuzz_rules(std::string_view bytes) {
   const std::string formatted = lang::format_source({"in.rules", std::string(bytes)});
   require_same(formatted, without_error([&] { return lang::format_source({"out.rules", formatted}); }));
+  // Checking compiles the op table, which takes as long as parsing a hundred inputs.
+  constexpr size_t kInputsPerCheck = 8;
+  if (std::hash<std::string_view>()(bytes) % kInputsPerCheck != 0) return;
   const std::string path = put("in.rules", bytes);
   run_tests(path);
   check_rules(path);

@@ -52,6 +52,11 @@ std::string callee_of(const Op& op, With& with) {
   return op.name;
 }
 
+const lang::Program& op_tables() {
+  static const std::unique_ptr<const lang::Program> program = lang::compile(request_for_tables(all_builtins()));
+  return *program;
+}
+
 class Printer {
  public:
   /// Without `data`, large tensors are left out.
@@ -59,7 +64,6 @@ class Printer {
       : model_(model),
         options_(options),
         data_(data),
-        program_(lang::compile(request_for_tables(all_builtins()))),
         sorter_(model, [this](NodeId node) { return is_delay(node); }),
         initializers_(model.graph_count()) {
     settle_names(model);

@@ -365,7 +365,7 @@ class Printer {
   Model& model_;
   ShowOptions options_;
   DataWriter* data_;
-  std::unique_ptr<const lang::Program> program_;
+  const lang::Program* program_ = &op_tables();
   /// Those of the function being printed come first.
   std::vector<Opset> opsets_ = model_.opsets;
   Sorter sorter_;

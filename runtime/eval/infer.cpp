@@ -100,6 +100,16 @@ std::vector<TypeId> derive(Session& session, NodeId node) {
   return types;
 }
 
+/// The likeliest reason for a type rule to fail.
+std::optional<std::string> missing_operand(Session& session, NodeId node) {
+  const View view = own_view(session, node);
+  for (uint32_t i = 0; view && i < view.version->places.size(); ++i) {
+    if (view.version->places[i].required && written_operand(session, view, i).is_none())
+      return fmt::format("it lacks `{}`", view.family().operands[i].name);
+  }
+  return std::nullopt;
+}
+
 /// A body may be one that never runs on such inputs, so there it is only a warning, and only the first time.
 void report_contradiction(Session& session, NodeId node, const std::string& reason) {
   Diagnostic diagnostic{.message = fmt::format("{} cannot take its inputs: {}", session.model.describe(node), reason),
@@ -133,7 +143,7 @@ Inference infer_outputs(Session& session, NodeId node) {
   } catch (Contradiction& contradiction) {
     return {.contradiction = std::move(contradiction.message)};
   } catch (const Error& error) {
-    return {.contradiction = error.diagnostics().front().message};
+    return {.contradiction = missing_operand(session, node).value_or(error.diagnostics().front().message)};
   } catch (Fault& fault) {
     return {.contradiction = std::move(fault.message)};
   }

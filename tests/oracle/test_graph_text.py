@@ -149,3 +149,14 @@ def test_a_failed_test_shows_the_graph(tmp_path):
     rules = 'rule r { match Neg(x) emit x * -1 } test "t" { given (x: f32[2]) { emit -x } apply r expect Abs(x) }'
     (tmp_path / "r.rules").write_text(rules)
     assert "let y: f32[2] = Mul(x, " in opgraft("test", tmp_path / "r.rules", status=1).stderr
+
+
+def test_a_graph_whose_types_are_wrong_opens_and_names_the_node_when_it_is_used(tmp_path):
+    path = tmp_path / "m.graph"
+    path.write_text("""graph g(x: f32[1, 1, 4]) opset 21 {
+      let y = named(`MaxPool`(x, strides = [2]), "pool")
+      output "y" = y
+    }""")
+    assert "MaxPool" in opgraft("show", path).stdout
+    message = opgraft("apply", path, "--dry-run", status=1).stderr
+    assert "node 'pool' (MaxPool)" in message and "it lacks `kernel_shape`" in message

@@ -107,10 +107,13 @@ void Computer::finish() {
   for (const NodeId node : computed_) trim_outputs(session_, node);
   const std::vector<Port>& outputs = model_[Model::kMain].outputs;
   const auto is_bare = [](const Port& port) { return port.type == TypePool::kUnknown && !port.notes; };
-  if (std::any_of(outputs.begin(), outputs.end(), is_bare)) {
+  if (names_.read_ahead()) session_.sorted_nodes();
+  if (std::none_of(outputs.begin(), outputs.end(), is_bare)) return;
+  try {
     infer_all(session_);
-  } else if (names_.read_ahead()) {
-    session_.sorted_nodes();
+  } catch (const Error&) {
+    // As in any format, a model whose types are wrong still opens. Whatever needs them reports the node.
+    for (NodeId node{0}; node.index < model_.node_count(); ++node.index) model_[node].typed = false;
   }
 }
 

@@ -1,5 +1,6 @@
 """Converted Gluon exports against the outputs of MXNet, and the reader on files that are not right."""
 
+import json
 import re
 import shutil
 
@@ -100,3 +101,11 @@ def test_absurd_parameters_are_refused(tagger, offset, data, message):
 def test_a_mistake_is_named(tagger, old, new, message):
     tagger.write_text(tagger.read_text().replace(old, new))
     assert re.search(message, refusal(tagger))
+
+
+def test_two_variables_of_one_name_are_one_input(tagger):
+    variable = {"op": "null", "name": "data", "inputs": []}
+    added = {"op": "elemwise_add", "name": "sum", "inputs": [[0, 0, 0], [1, 0, 0]]}
+    tagger.write_text(json.dumps({"nodes": [variable, variable, added], "heads": [[2, 0, 0]]}))
+    graph = apply(tagger, "std/mxnet/to_onnx").graph
+    assert [each.name for each in graph.input] == ["data"] and graph.node[0].input == ["data", "data"]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <numeric>
 
 #include "opgraft/error.hpp"
@@ -122,13 +123,17 @@ void build_graph(Model& model, const Symbol& symbol, const mxnet::Params& params
   if (std::accumulate(counts.begin(), counts.end(), size_t{0}) > allowed)
     throw Error(model.path, fmt::format("its nodes have more than {} outputs that nothing reads", mxnet::kMaxOutputs));
   const std::vector<std::optional<size_t>> ranks = mxnet::demanded_ranks(symbol);
+  std::map<std::string_view, ValueId> variables;
   std::vector<std::vector<ValueId>> results(symbol.nodes.size());
   for (size_t index = 0; index < results.size(); ++index) {
     const Symbol::Node& node = symbol.nodes[index];
     results[index].resize(counts[index]);
     if (counts[index] == 0) continue;
     if (node.is_variable()) {
-      results[index][0] = add_variable(model, node, params, ranks[index]);
+      // MXNet binds arguments by name, so two variables of one name are one.
+      ValueId& variable = variables[node.name];
+      if (!variable) variable = add_variable(model, node, params, ranks[index]);
+      results[index][0] = variable;
       continue;
     }
     std::vector<ValueId> inputs;

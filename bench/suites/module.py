@@ -40,10 +40,12 @@ def with_a_path(model: Path) -> tuple[float, float]:
     return min(command), min(module)
 
 
-def with_a_proto(model: Path) -> tuple[float, float]:
+def with_a_proto(model: Path) -> tuple[float, float, float]:
+    """The time of onnxslim, ours, and that of only serialising the model and parsing it again."""
     proto = onnx.load(model)
     ours = min(seconds(lambda: opgraft.apply(proto).model) for _ in range(3))
-    return seconds(lambda: onnxslim.slim(proto)), ours
+    crossing = min(seconds(lambda: onnx.load_from_string(proto.SerializeToString())) for _ in range(3))
+    return seconds(lambda: onnxslim.slim(proto)), ours, crossing
 
 
 def run() -> None:
@@ -53,13 +55,14 @@ def run() -> None:
         overheads.append(module / command)
         rows.append([model.stem, f"{command:.3f}", f"{module:.3f}"])
         if model.stem.startswith("chain"):
-            rows[-1] += ["", "", ""]
+            rows[-1] += ["", "", "", ""]
             continue
-        theirs, ours = with_a_proto(model)
+        theirs, ours, crossing = with_a_proto(model)
         leads.append(theirs / ours)
-        rows[-1] += [f"{theirs:.2f}", f"{ours:.3f}", f"{leads[-1]:.1f}x"]
+        rows[-1] += [f"{theirs:.2f}", f"{ours:.3f}", f"{crossing:.3f}", f"{leads[-1]:.1f}x"]
     peer = f"onnxslim {version('onnxslim')} (s)"
-    harness.print_table(["model", "command (s)", "with a path (s)", peer, "with a ModelProto (s)", "lead"], rows)
+    header = ["model", "command (s)", "with a path (s)", peer, "with a ModelProto (s)", "protobuf alone (s)", "lead"]
+    harness.print_table(header, rows)
     harness.print_goals(
         harness.at_most("with a path, the most time against the command's", 100 * max(overheads), 110, "%"),
         harness.at_least("with a ModelProto, the least lead", min(leads), 5, "x"),

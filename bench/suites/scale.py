@@ -66,11 +66,10 @@ def many_rules() -> list[str]:
 
 
 def whole_library() -> list[str]:
-    one, all_of_it = (
-        harness.apply(chain_model(LARGE), "-r", rules).report["seconds"]["rewrite"]
-        for rules in ("std/hsigmoid", "std/optimize")
-    )
-    print(f"1M nodes with std/hsigmoid: {one:.3f} s; with std/optimize: {all_of_it:.3f} s\n")
+    runs = [harness.apply(chain_model(LARGE), "-r", rules) for rules in ("std/hsigmoid", "std/optimize")]
+    one, all_of_it = (each.report["seconds"]["rewrite"] for each in runs)
+    print(f"1M nodes, rewriting, with std/hsigmoid: {one:.3f} s; with std/optimize: {all_of_it:.3f} s")
+    print(f"file to file: {runs[0].seconds:.3f} s and {runs[1].seconds:.3f} s\n")
     return harness.at_most("std/optimize, against one rule", all_of_it / one, 3, "x")
 
 

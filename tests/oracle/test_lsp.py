@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlparse
 import pytest
 import pytest_lsp
 from lsprotocol import types as lsp
+
 from support import OPGRAFT, ROOT
 
 pytestmark = pytest.mark.asyncio

@@ -1,10 +1,9 @@
 #include "opgraft/apply.hpp"
 
-#include <charconv>
-
 #include "cli/command.hpp"
 #include "cli/surgery.hpp"
 #include "cli/watch.hpp"
+#include "runtime/support/number.hpp"
 
 namespace opgraft::cli {
 namespace {
@@ -23,11 +22,9 @@ struct ApplyArguments {
 
 std::pair<std::string, size_t> parse_expectation(const std::string& text) {
   const auto [rule, digits] = split_assignment(text, "--expect", "RULE=N");
-  size_t count = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), count);
-  if (error != std::errc() || *end != '\0')
-    throw UsageError("--expect takes RULE=N, where N is a count, not '" + text + "'");
-  return {rule, count};
+  const auto count = parse_number<size_t>(digits);
+  if (!count) throw UsageError("--expect takes RULE=N, where N is a count, not '" + text + "'");
+  return {rule, *count};
 }
 
 int run(ApplyArguments& arguments) {

@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
+
+#include "runtime/support/number.hpp"
 
 namespace opgraft::cli {
 namespace {
@@ -16,12 +17,11 @@ std::string_view trimmed(std::string_view text, std::string_view padding) {
 Size parse_size(std::string_view text) {
   text = trimmed(text, " ");
   if (!text.empty() && text.find_first_of("+-.0123456789") != 0) return std::string(text);
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) {
+  const auto number = parse_number<int64_t>(text);
+  if (!number) {
     throw UsageError("", fmt::format("'{}' is not a size", text), "a size is a whole number, a name or `?`");
   }
-  return number;
+  return *number;
 }
 
 std::vector<Size> parse_shape(std::string_view text) {

@@ -103,16 +103,22 @@ def difference(before: Path, after: Path, feeds: Feeds) -> float:
     )
 
 
-def inference_ratio(before: Path, after: Path, feeds: Feeds) -> float:
-    """The result's time over the input's in ONNX Runtime with its optimiser on. They take turns; the best count."""
-    sessions = [open_session(path, ort.GraphOptimizationLevel.ORT_ENABLE_ALL) for path in (before, after)]
-    turns: list[list[float]] = [[], []]
-    while len(turns[0]) < 3 or sum(turns[0]) < 0.5:
-        for session, seconds in zip(sessions, turns):
+def best_seconds(paths: Sequence[Path], level: Any, feeds: Feeds, least_turns: int) -> list[float]:
+    """The best inference time of each model, on one thread. They take turns."""
+    sessions = [open_session(path, level) for path in paths]
+    turns: list[list[float]] = [[] for _ in paths]
+    while len(turns[0]) < least_turns or sum(turns[0]) < 0.5:
+        for session, seconds in zip(sessions, turns, strict=True):
             start = time.process_time()
             session.run(None, feeds)
             seconds.append(time.process_time() - start)
-    return min(turns[1]) / min(turns[0])
+    return [min(seconds) for seconds in turns]
+
+
+def inference_ratio(before: Path, after: Path, feeds: Feeds) -> float:
+    """The result's time over the input's in ONNX Runtime with its optimiser on."""
+    old, new = best_seconds([before, after], ort.GraphOptimizationLevel.ORT_ENABLE_ALL, feeds, least_turns=3)
+    return new / old
 
 
 def check_result(model: Path) -> tuple[int, float, float]:

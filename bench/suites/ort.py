@@ -5,7 +5,6 @@ OPGRAFT_MODELS chooses the models, as for the suite `optimize`.
 
 import os
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 import onnxruntime as ort
 
 from bench import harness
-from bench.suites.optimize import Feeds, difference, open_session, ops_in
+from bench.suites.optimize import Feeds, best_seconds, difference, ops_in
 
 MODELS = ["vit_small", "bert_base", "llama_dynamo", "llama_80_layers"]
 VARIANTS = {"std/ort": ["-r", "std/ort"], "--opset 23": ["--opset", "23"]}
@@ -21,15 +20,7 @@ LEVELS = [ort.GraphOptimizationLevel.ORT_DISABLE_ALL, ort.GraphOptimizationLevel
 
 
 def milliseconds(paths: list[Path], level: Any, feeds: Feeds) -> list[float]:
-    """The best of each model's turns, on one thread."""
-    sessions = [open_session(path, level) for path in paths]
-    turns: list[list[float]] = [[] for _ in paths]
-    while len(turns[0]) < 5 or sum(turns[0]) < 0.5:
-        for session, seconds in zip(sessions, turns, strict=True):
-            start = time.process_time()
-            session.run(None, feeds)
-            seconds.append(time.process_time() - start)
-    return [min(seconds) * 1000 for seconds in turns]
+    return [seconds * 1000 for seconds in best_seconds(paths, level, feeds, least_turns=5)]
 
 
 def rows_for(model: Path, folder: Path) -> list[list[object]]:

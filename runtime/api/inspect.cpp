@@ -23,7 +23,7 @@ namespace {
 /// A model with the op tables for it, and with its types inferred.
 struct Inferred {
   explicit Inferred(const Model& model)
-      : session(rules.program_for(model.internal()), rules.natives(), model.internal()) {
+      : session(tables.internal().program_for(model.internal()), tables.internal().natives(), model.internal()) {
     rt::settle_names(session.model);
     try {
       rt::infer_all(session);
@@ -33,7 +33,7 @@ struct Inferred {
     }
   }
 
-  CompiledRules rules{request_for(std::vector<std::string>()), rt::standard_natives()};
+  Rules tables = Rules::load({});
   rt::Session session;
 };
 

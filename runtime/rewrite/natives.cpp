@@ -54,4 +54,9 @@ void declare_natives(const Natives& natives, lang::Request& request) {
   for (const Pass& pass : natives.passes) request.passes.push_back(pass.name);
 }
 
+std::unique_ptr<const lang::Program> compile_library(lang::Request request) {
+  declare_natives(standard_natives(), request);
+  return lang::compile(request);
+}
+
 }  // namespace opgraft::rt

@@ -11,11 +11,6 @@
 namespace opgraft::rt {
 namespace {
 
-std::unique_ptr<const lang::Program> compile_library(lang::Request request) {
-  declare_natives(standard_natives(), request);
-  return lang::compile(request);
-}
-
 /// The first root has an `opset` step for each opset that means something else than the one before it on the way.
 /// The steps of any other root are for the nodes that an opset cannot spell.
 const lang::Program& rules_for(bool is_upwards) {
